@@ -1,0 +1,169 @@
+//! The load generator: a closed loop on each connection, with every reply checked.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, HOST};
+use http::{HeaderValue, Request, StatusCode, Uri};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper_util::rt::TokioIo;
+use jiff::Timestamp;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use uuid::Uuid;
+
+use crate::pdu::{Key, Template};
+use crate::workload::Workload;
+
+/// How long connecting may take, and how far a round may overrun.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_REQUESTS_PER_ROUND: usize = 5_000_000;
+const MAX_REPLY_BYTES: usize = 1024 * 1024;
+
+/// The requests of one workload, the same for each proxy.
+pub struct Load {
+    tls: TlsConnector,
+    pdu_type: &'static str,
+    templates: Arc<Vec<Template>>,
+    connections: usize,
+}
+
+/// Connections that have shaken hands, so that a round measures only requests.
+pub struct Connected(Vec<Connection>);
+
+struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    host: HeaderValue,
+    pdu_type: &'static str,
+    templates: Arc<Vec<Template>>,
+    first_template: usize,
+    reply_key: Key,
+}
+
+impl Load {
+    pub fn new(workload: &Workload, connections: u16, ca_file: &Path, key: &Key, key_id: &str) -> Result<Self> {
+        let templates: Vec<Template> = (0..workload.variants)
+            .map(|variant| Template::request(key, key_id, &(workload.payload)(variant)))
+            .collect();
+        Ok(Self {
+            tls: connector(ca_file).with_context(|| format!("cannot trust {}", ca_file.display()))?,
+            pdu_type: workload.pdu_type,
+            templates: Arc::new(templates),
+            connections: usize::from(connections),
+        })
+    }
+
+    pub fn mean_request_bytes(&self) -> usize {
+        let (id, now) = (Uuid::new_v4().to_string(), Timestamp::now());
+        let total: usize = self.templates.iter().map(|template| template.sign(self.pdu_type, &id, now).len()).sum();
+        total / self.templates.len().max(1)
+    }
+
+    pub async fn connect(&self, address: SocketAddr, reply_key: &Key) -> Result<Connected> {
+        let mut connections = Vec::new();
+        for index in 0..self.connections {
+            let sender = timeout(PATIENCE, self.handshake(address)).await.context("connecting timed out")?;
+            connections.push(Connection {
+                sender: sender.with_context(|| format!("cannot connect to {address}"))?,
+                host: HeaderValue::from_str(&address.to_string())?,
+                pdu_type: self.pdu_type,
+                templates: Arc::clone(&self.templates),
+                first_template: index * self.templates.len() / self.connections,
+                reply_key: reply_key.clone(),
+            });
+        }
+        Ok(Connected(connections))
+    }
+
+    async fn handshake(&self, address: SocketAddr) -> Result<SendRequest<Full<Bytes>>> {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        let stream = self.tls.connect(ServerName::try_from("localhost")?, stream).await?;
+        let (sender, connection) = http1::handshake::<_, Full<Bytes>>(TokioIo::new(stream)).await?;
+        // It ends with the sender, which also reports its errors.
+        tokio::spawn(connection);
+        Ok(sender)
+    }
+}
+
+impl Connected {
+    /// Returns the latency of every request. The first bad reply fails the round.
+    pub async fn run(self, length: Duration) -> Result<Vec<Duration>> {
+        let deadline = Instant::now() + length;
+        let quota = MAX_REQUESTS_PER_ROUND / self.0.len().max(1);
+        let mut tasks = JoinSet::new();
+        for connection in self.0 {
+            tasks.spawn(connection.run(deadline, quota));
+        }
+        timeout(length + PATIENCE, gather(tasks)).await.context("a request was never answered")?
+    }
+}
+
+impl Connection {
+    async fn run(mut self, deadline: Instant, quota: usize) -> Result<Vec<Duration>> {
+        let mut latencies = Vec::new();
+        let mut id_buffer = Uuid::encode_buffer();
+        while latencies.len() < quota && Instant::now() < deadline {
+            let request_id: &str = Uuid::new_v4().hyphenated().encode_lower(&mut id_buffer);
+            let turn = (self.first_template + latencies.len()) % self.templates.len().max(1);
+            let template = self.templates.get(turn).context("the workload has no payloads")?;
+            let pdu = template.sign(self.pdu_type, request_id, Timestamp::now());
+
+            let sent = Instant::now();
+            let (status, reply) = self.post(pdu).await?;
+            latencies.push(sent.elapsed());
+
+            ensure!(status == StatusCode::OK, "status {status}: {}", excerpt(&reply));
+            self.reply_key
+                .check_reply(&reply, request_id)
+                .with_context(|| format!("bad reply: {}", excerpt(&reply)))?;
+        }
+        Ok(latencies)
+    }
+
+    async fn post(&mut self, pdu: Bytes) -> Result<(StatusCode, Bytes)> {
+        let request = Request::post(Uri::from_static("/samp"))
+            .header(HOST, self.host.clone())
+            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
+            .body(Full::new(pdu))?;
+        self.sender.ready().await.context("the proxy closed the connection")?;
+        let response = self.sender.send_request(request).await.context("no reply")?;
+        let status = response.status();
+        let collected = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await;
+        let body = collected.map_err(|error| anyhow!("cannot read the reply: {error}"))?;
+        Ok((status, body.to_bytes()))
+    }
+}
+
+async fn gather(mut tasks: JoinSet<Result<Vec<Duration>>>) -> Result<Vec<Duration>> {
+    let mut latencies = Vec::new();
+    while let Some(finished) = tasks.join_next().await {
+        latencies.extend(finished??);
+    }
+    Ok(latencies)
+}
+
+fn connector(ca_file: &Path) -> Result<TlsConnector> {
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(ca_file)?)?;
+    let mut config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(TlsConnector::from(Arc::new(config)))
+}
+
+fn excerpt(reply: &[u8]) -> String {
+    String::from_utf8_lossy(reply).chars().take(1000).collect()
+}

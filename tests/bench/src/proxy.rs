@@ -1,0 +1,60 @@
+//! A running proxy, and one measured round against it.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::load::Load;
+use crate::pdu::Key;
+use crate::process::Process;
+use crate::stats::Round;
+
+/// Work that a proxy puts off, such as writing its audit log, belongs to the round that caused it.
+const SETTLE: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Nginx,
+    Hornwork,
+}
+
+pub struct Proxy {
+    pub kind: Kind,
+    pub process: Process,
+    pub address: SocketAddr,
+    /// What replies are signed with when they come through this proxy.
+    pub reply_key: Key,
+}
+
+impl Proxy {
+    pub async fn round(&self, load: &Load, length: Duration) -> Result<Round> {
+        self.measure(load, length)
+            .await
+            .with_context(|| format!("a round through {} failed{}", self.kind, self.process.log()))
+    }
+
+    async fn measure(&self, load: &Load, length: Duration) -> Result<Round> {
+        // Hornwork closes connections that stay idle during the other proxy's turn.
+        let connected = load.connect(self.address, &self.reply_key).await?;
+        let cpu_before = self.process.cpu_time()?;
+        let started = Instant::now();
+        let latencies = connected.run(length).await?;
+        let elapsed = started.elapsed();
+        tokio::time::sleep(SETTLE).await;
+        Round::new(latencies, elapsed, self.process.cpu_time()?.saturating_sub(cpu_before))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Nginx => "nginx",
+            Self::Hornwork => "hornwork",
+        })
+    }
+}
