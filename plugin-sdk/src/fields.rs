@@ -1,0 +1,56 @@
+//! Reading an object's members so that the agent cannot read them differently.
+
+use hornwork_json::Value;
+
+/// The object holds another spelling of this field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Misspelt(pub &'static str);
+
+/// The members of `object` with the given names.
+///
+/// Some parsers take `Name` for `name`, or `messageId` for `message_id`. The agent could then act on a value
+/// that policy never saw, so such a member is an error.
+pub fn fields<'a, const N: usize>(
+    object: Value<'a>,
+    names: [&'static str; N],
+) -> Result<[Option<Value<'a>>; N], Misspelt> {
+    let mut found = [None; N];
+    for (member, value) in object.members() {
+        if let Some((slot, _)) = found.iter_mut().zip(names).find(|(_, name)| *name == member) {
+            *slot = Some(value);
+        } else if let Some(name) = names.into_iter().find(|name| folded(name).eq(folded(member))) {
+            return Err(Misspelt(name));
+        }
+    }
+    Ok(found)
+}
+
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|letter| !matches!(letter, '_' | '-')).map(|letter| match letter {
+        // The letters outside ASCII that Unicode's case mappings turn into ASCII ones.
+        '\u{17f}' => 's',
+        '\u{212a}' => 'k',
+        '\u{130}' | '\u{131}' => 'i',
+        _ => letter.to_ascii_lowercase(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use hornwork_json::Document;
+
+    #[test]
+    fn other_spellings_are_errors() {
+        for (text, want) in [
+            (r#"{"task_id":1,"other":2,"OTHER":3}"#, Ok(Some(1))),
+            (r#"{"task":1}"#, Ok(None)),
+            (r#"{"task_id":1,"taskId":2}"#, Err(Misspelt("task_id"))),
+            (r#"{"Task_ID":1}"#, Err(Misspelt("task_id"))),
+            (r#"{"ta\u017f\u212a_id":1}"#, Err(Misspelt("task_id"))),
+        ] {
+            let document = Document::parse(text).unwrap();
+            assert_eq!(fields(document.root(), ["task_id"]).map(|[id]| id.and_then(Value::as_i64)), want, "{text}");
+        }
+    }
+}

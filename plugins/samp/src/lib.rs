@@ -1,0 +1,76 @@
+//! The Simple Agent Management Protocol, version 0.1, as a Hornwork plugin.
+//!
+//! Section numbers refer to draft-efstathiou-samp-agent-management-01.
+
+mod error;
+mod mask;
+pub mod pdu;
+mod profile;
+mod reply;
+mod request;
+mod schema;
+mod settings;
+
+use hornwork_plugin_sdk::json::Value;
+use hornwork_plugin_sdk::{
+    Checked, Context, Description, Envelope, Plan, Problem, Protocol, Refusal, Rejection, Release, Reply, Request,
+    Response,
+};
+
+use crate::error::Code;
+use crate::pdu::Operation;
+
+pub struct Samp;
+
+hornwork_plugin_sdk::export_protocol!(Samp);
+
+impl Protocol for Samp {
+    fn manifest() -> Description {
+        let state_changing = [Operation::Subscribe, Operation::Unsubscribe, Operation::Config, Operation::Exec];
+        Description {
+            name: "samp".into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            schema: include_str!("../policies/schema.cedarschema").into(),
+            baseline: include_str!("../policies/baseline.cedar").into(),
+            state_changing: state_changing.map(|operation| operation.name().into()).into(),
+            refusal_codes: Code::ALL
+                .map(Code::name)
+                .into_iter()
+                .chain([error::NO_SUCH_ENDPOINT])
+                .map(Into::into)
+                .collect(),
+            headers: Vec::new(),
+            envelope: Envelope {
+                tag: pdu::TAG.into(),
+                key_id: pdu::KEY_ID.into(),
+                timestamp: pdu::TIMESTAMP.into(),
+                agent: pdu::AGENT_ID.into(),
+                required: ["version", "type", "direction", "request_id", "payload"].map(Into::into).into(),
+            },
+            requires_tls: true,
+        }
+    }
+
+    fn check_settings(settings: Value) -> Vec<Problem> {
+        settings::check(settings)
+    }
+
+    fn check_document(settings: Value, agent: &str, document: Option<Value>) -> Result<Checked, Vec<Problem>> {
+        profile::check(settings, agent, document)
+    }
+
+    fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal> {
+        request::describe(context, request)
+    }
+
+    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
+        reply::review(context, reply, memo)
+    }
+
+    fn refuse(rejection: &Rejection) -> Response {
+        error::envelope(rejection)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,112 @@
+//! The audit log: JSON lines in a hash chain, with signed checkpoints.
+//!
+//! Requests put records in a queue; one thread chains and writes them, many to a disk sync.
+
+mod budget;
+mod chain;
+mod files;
+mod keys;
+mod queue;
+mod record;
+mod verify;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+pub use files::{Lines, list_files};
+pub use keys::{ANCHOR_FILE, PUBLIC_KEY_FILE};
+pub use record::{Decision, Event, Outcome, Verdict};
+pub use verify::{Expectations, Report, verify};
+
+use self::budget::{Budget, Sender};
+use self::queue::{Priority, Queue};
+use self::writer::Writer;
+use crate::config;
+use crate::domain::{KeyedHash, Refusal};
+
+pub struct Audit {
+    queue: Arc<Queue>,
+    hash: KeyedHash,
+    budget: Mutex<Budget>,
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Audit {
+    pub fn open(folder: &Path, state_dir: &Path, settings: &config::Audit) -> anyhow::Result<Self> {
+        let keys = keys::Keys::load_or_create(state_dir)?;
+        let hash = keys.hash.clone();
+        let queue = Arc::new(Queue::new(settings.clone()));
+        let writer = Writer::open(folder, state_dir, keys, queue.clone())?;
+        let writer = std::thread::Builder::new().name("audit".into()).spawn(move || writer.serve())?;
+        Ok(Self { queue, hash, budget: Mutex::default(), writer: Mutex::new(Some(writer)) })
+    }
+
+    pub fn configure(&self, settings: &config::Audit) {
+        self.queue.configure(settings.clone());
+    }
+
+    /// Stands in for text that a caller chose. Equal texts get equal hashes, on this server only.
+    pub fn pseudonym(&self, text: &str) -> String {
+        ["hash:", &const_hex::encode(self.hash.of(&[text]).split_at(12).0)].concat()
+    }
+
+    /// Whether a record made now would be written.
+    pub fn ready(&self) -> Result<(), Refusal> {
+        self.queue.is_open().then_some(()).ok_or(Refusal::AuditUnavailable)
+    }
+
+    pub fn record(&self, decision: &Decision, outcome: &Outcome, now: Timestamp) {
+        self.queue.push(&record::decision(decision, outcome, now), Priority::Promised);
+    }
+
+    /// Returns once the record is on disk.
+    pub async fn record_durably(
+        &self,
+        decision: &Decision,
+        outcome: &Outcome<'_>,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        let written = self.queue.push_durably(&record::decision(decision, outcome, now));
+        (written.await == Ok(true)).then_some(()).ok_or(Refusal::AuditUnavailable)
+    }
+
+    /// The id of the summary that this refusal joins, if its sender is past the budget.
+    pub fn summary_for(&self, decision: &Decision, cause: &str, budget: u32) -> Option<Uuid> {
+        let sender = decision.peer.clone().map_or(Sender::Source(decision.source), Sender::Peer);
+        self.budget.lock().charge(sender, cause, budget)
+    }
+
+    /// Records a refusal that changed nothing, unless the log has no room for it.
+    pub fn record_refusal(&self, decision: &Decision, outcome: &Outcome, now: Timestamp) {
+        self.queue.push(&record::decision(decision, outcome, now), Priority::Ordinary);
+    }
+
+    /// Records something that the proxy or an operator did. These may use the log's reserve.
+    pub fn event(&self, event: &Event) {
+        self.queue.push(&record::event(event, Timestamp::now()), Priority::Promised);
+    }
+
+    /// Ends the period of the refusal budget.
+    pub fn write_summaries(&self) {
+        for summary in std::mem::take(&mut *self.budget.lock()).summaries() {
+            self.queue.push(&record::event(&summary, Timestamp::now()), Priority::Ordinary);
+        }
+    }
+
+    /// Writes what is queued and a last checkpoint.
+    pub fn close(&self) {
+        self.write_summaries();
+        self.event(&Event::Stop);
+        self.queue.close();
+        self.writer.lock().take().map(JoinHandle::join);
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,106 @@
+//! Commands that talk to a running proxy.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
+use http::{HeaderValue, Method, header};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Output;
+use super::client::Client;
+use crate::admin::Status;
+use crate::config::{MAX_SECRET_BYTES, Problems, Sources};
+use crate::domain::Secret;
+use crate::reload::Reloaded;
+use crate::server::{Presence, url_of};
+
+#[derive(Default, clap::Args)]
+pub struct Access {
+    /// The admin listener of a proxy elsewhere
+    #[arg(long, value_name = "URL", requires = "token_file")]
+    admin: Option<String>,
+    /// An operator's token [default: the first in the configuration that you can read]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The CA of the admin listener's certificate [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+pub async fn reload(config: &Path, access: &Access, output: Output) -> Result<()> {
+    let reloaded: Reloaded = access.call(config, Method::POST, "/v1/reload").await?;
+    output.warn(&reloaded.warnings);
+    let verb = if reloaded.changed { "now serving" } else { "nothing changed; still serving" };
+    output.report(&reloaded, [format!("{verb} snapshot {} (generation {})", reloaded.snapshot, reloaded.generation)]);
+    Ok(())
+}
+
+pub async fn status(config: &Path, access: &Access, output: Output) -> Result<()> {
+    let status: Status = access.call(config, Method::GET, "/v1/status").await?;
+    let files = &status.files;
+    let mut lines = vec![
+        format!("snapshot  {} (generation {}, loaded {:.0})", files.snapshot, files.generation, files.loaded_at),
+        format!("serving   routes: {}, permits: {}, forbids: {}", status.routes, status.permits, status.forbids),
+        format!("state     ids: {}, durable records: {}", status.remembered_ids, status.durable_records),
+        format!(
+            "audit     {}",
+            if status.audit_writable { "writable" } else { "FULL OR FAILING: requests are refused" }
+        ),
+        format!(
+            "files     {}",
+            if files.files_differ.is_empty() { "match what is live" } else { "DIFFER from what is live:" }
+        ),
+    ];
+    lines.extend(files.files_differ.iter().map(|path| format!("            {}", path.display())));
+    if let Some(failure) = &files.last_failure {
+        lines.push(format!("reload    {} at {:.0}:", if failure.held { "HELD" } else { "FAILED" }, failure.at));
+        lines.extend(failure.problems.0.iter().map(|problem| format!("            {problem}")));
+    }
+    output.report(&status, lines);
+    Ok(())
+}
+
+pub fn read_secret(path: &Path) -> Result<Secret> {
+    Ok(Secret::from_text(Sources::default().text(path, MAX_SECRET_BYTES)?.content))
+}
+
+impl Access {
+    pub async fn call<T: DeserializeOwned>(&self, config: &Path, method: Method, path: &str) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Failure {
+            error: String,
+            problems: Option<Problems>,
+        }
+        let reply = self.client(config)?.send(method, path, Bytes::new()).await?;
+        let unreadable = || format!("the answer, {}, is not from a hornwork admin listener", reply.status);
+        if reply.status.is_success() {
+            return serde_json::from_slice(&reply.body).with_context(unreadable);
+        }
+        let failure: Failure = serde_json::from_slice(&reply.body).with_context(unreadable)?;
+        Err(failure.problems.map_or_else(|| anyhow!(failure.error), Into::into))
+    }
+
+    fn client(&self, config: &Path) -> Result<Client> {
+        let given = self.token_file.as_deref().map(read_secret).transpose()?;
+        let (url, token) = match &self.admin {
+            Some(url) => (url.clone(), given),
+            None => {
+                let presence = Presence::find(config)?;
+                let files = presence.token_files.iter().filter_map(|path| read_secret(path).ok());
+                let variables =
+                    presence.token_variables.iter().filter_map(|name| std::env::var(name).ok().map(Secret::from_text));
+                (url_of(presence.admin_address, false), given.into_iter().chain(files).chain(variables).next())
+            }
+        };
+        let token =
+            token.context("no operator's token is readable; pass --token-file, or add one under [operators]")?;
+        let mut bearer =
+            HeaderValue::try_from(format!("Bearer {}", token.reveal())).context("the token is not one line of text")?;
+        bearer.set_sensitive(true);
+        let mut client = Client::new(&url, self.ca_file.as_deref())?;
+        client.headers.insert(header::AUTHORIZATION, bearer);
+        Ok(client)
+    }
+}

@@ -1,0 +1,106 @@
+//! A sample SAMP agent. It checks its own secret and otherwise does whatever it is asked.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use hornwork_json::Document;
+use hornwork_samp::pdu::{Draft, Operation};
+use http::{Request, Response, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+use tokio::net::TcpListener;
+use uuid::Uuid;
+
+use crate::cli::samp::{is_signed, sign};
+use crate::credential::Signer;
+use crate::route::read_body;
+
+const MAX_BODY_BYTES: usize = 2 << 20;
+
+pub struct SampleAgent {
+    pub url: String,
+    /// Set once `init` has made the secret.
+    pub signer: OnceLock<Signer>,
+    requests: AtomicUsize,
+    started: Instant,
+}
+
+impl SampleAgent {
+    pub async fn start() -> Result<Arc<Self>> {
+        let socket = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}/samp", socket.local_addr()?);
+        let agent =
+            Arc::new(Self { url, signer: OnceLock::new(), requests: AtomicUsize::new(0), started: Instant::now() });
+        let serving = agent.clone();
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = socket.accept().await {
+                let agent = serving.clone();
+                let service = service_fn(move |request| agent.clone().serve(request));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
+        Ok(agent)
+    }
+
+    pub fn requests(&self) -> usize {
+        self.requests.load(Ordering::Relaxed)
+    }
+
+    async fn serve(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+        self.requests.fetch_add(1, Ordering::Relaxed);
+        let signer = self.signer.get().context("no secret yet")?;
+        let document = Document::parse(read_body(request.body_mut(), MAX_BODY_BYTES).await?)?;
+        ensure!(is_signed(&document, signer), "not signed with this agent's secret");
+        let text = |name| document.root().get(name).and_then(|value| value.as_str()).unwrap_or_default();
+        let operation = Operation::named(text("type")).context("unknown type")?;
+        let payload = self.act(operation, document.root().get("payload").context("no payload")?).to_string();
+        let (agent_id, request_id, now) = (text("agent_id"), text("request_id"), Timestamp::now().as_millisecond());
+        let reply =
+            sign(&Draft { operation, direction: "response", agent_id, request_id, now, payload: &payload }, signer)?;
+        Ok(Response::builder().header(header::CONTENT_TYPE, "application/json").body(Full::new(reply))?)
+    }
+
+    fn act(&self, operation: Operation, payload: hornwork_json::Value) -> Value {
+        let fields = payload.get("fields").into_iter();
+        match operation {
+            Operation::Query => {
+                let (mut values, mut unknown) = (Map::new(), Vec::new());
+                for name in fields.flat_map(|fields| fields.items()).filter_map(|name| name.as_str()) {
+                    match self.field(name) {
+                        Some(value) => _ = values.insert(name.to_owned(), value),
+                        None => unknown.push(name),
+                    }
+                }
+                json!({"values": values, "unknown": unknown})
+            }
+            Operation::Subscribe => json!({"subscription_id": Uuid::new_v4(), "ttl_seconds": 300}),
+            Operation::Unsubscribe => json!({"cancelled": true}),
+            Operation::Config => {
+                let applied: Vec<_> = fields.flat_map(|fields| fields.members()).map(|(name, _)| name).collect();
+                json!({"applied": applied, "rejected": []})
+            }
+            Operation::Exec => json!({"result": "success", "output": {"reset": true}}),
+            Operation::Ping | Operation::Discover | Operation::Push => json!({}),
+        }
+    }
+
+    fn field(&self, name: &str) -> Option<Value> {
+        Some(match name {
+            "system.status" => json!("operational"),
+            "system.uptime" => json!(self.started.elapsed().as_secs()),
+            "system.version" => json!("1.0"),
+            "system.last_seen" => json!(Timestamp::now()),
+            "model.primary" => json!("sample-model"),
+            "model.api_key" => json!("a key that should not leave the agent"),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! `demo`: sample agents behind the real proxy, set up by the real `init`.
+
+mod agent;
+mod tour;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use serde_json::json;
+
+use self::agent::SampleAgent;
+use super::Output;
+use super::admin::read_secret;
+use super::serve::start_logging;
+use super::setup::{self, AddRoute, Created, Init};
+use crate::credential::Signer;
+use crate::domain::{KeyedHash, Secret};
+use crate::server::Server;
+
+/// A key lets the manager name the agent in the other compartment, so that it is policy that refuses.
+const CROSSING_KEY: &str = r#"
+[keys.manager-payments]
+peer = "manager"
+agents = ["payments"]
+secret_file = "secrets/manager-payments.secret"
+"#;
+
+struct Stage {
+    config: PathBuf,
+    helpdesk: Arc<SampleAgent>,
+    payments: Arc<SampleAgent>,
+}
+
+pub async fn run(once: bool, output: Output) -> Result<()> {
+    start_logging(tracing::Level::WARN);
+    let folder = tempfile::Builder::new().prefix("hornwork-demo-").tempdir()?;
+    let stage = Stage::build(folder.path()).await?;
+    let mut server = Server::start(&stage.config)?;
+    let config = stage.config.display();
+    output.say(&format!("Hornwork is on {}, in front of two sample SAMP agents: helpdesk and payments.", server.url));
+    let toured = tour::run(&stage, output).await;
+    if let Ok(steps) = &toured {
+        output.report(&json!({"url": server.url, "config": stage.config, "steps": steps}), []);
+    }
+    if toured.is_ok() && !once {
+        let program = std::env::current_exe()?;
+        output.say("");
+        output.say("Still serving; Ctrl-C stops it and removes the set-up. In another terminal, try:");
+        for verb in ["samp send --route samp query system.status model.primary", "audit tail", "status"] {
+            output.say(&format!("  {} --config {config} {verb}", program.display()));
+        }
+        output.say(&format!("or edit the policies in {}.", stage.config.with_file_name("policies").display()));
+        server.run().await;
+    }
+    server.stop().await;
+    toured.map(drop)
+}
+
+impl Stage {
+    async fn build(folder: &Path) -> Result<Self> {
+        let (helpdesk, payments) = (SampleAgent::start().await?, SampleAgent::start().await?);
+        let flags = |id: &str, agent: &SampleAgent| {
+            let profile = folder.join(format!("{id}.toml"));
+            fs::write(&profile, include_str!("../../../templates/demo-profile.toml").replace("{agent}", id))?;
+            anyhow::Ok([
+                "--protocol=samp".into(),
+                format!("--upstream={}", agent.url),
+                format!("--profile={}", profile.display()),
+            ])
+        };
+        let place =
+            ["init", &folder.to_string_lossy(), "--listen=127.0.0.1:0", "--admin=127.0.0.1:0"].map(str::to_owned);
+        let first = setup::init(&Init::try_parse_from(place.into_iter().chain(flags("helpdesk", &helpdesk)?))?)?;
+        let name = ["add", "payments", "--compartment=finance"].map(str::to_owned);
+        let second = setup::add_route(
+            &first.config,
+            &AddRoute::try_parse_from(name.into_iter().chain(flags("payments", &payments)?))?,
+        )?;
+        give_secret(&helpdesk, &first)?;
+        give_secret(&payments, &second)?;
+        Secret::generate()?.save(&folder.join("secrets/manager-payments.secret"))?;
+        fs::File::options().append(true).open(&first.config)?.write_all(CROSSING_KEY.as_bytes())?;
+        Ok(Self { config: first.config, helpdesk, payments })
+    }
+
+    fn requests_seen(&self) -> usize {
+        self.helpdesk.requests() + self.payments.requests()
+    }
+}
+
+fn give_secret(agent: &SampleAgent, route: &Created) -> Result<()> {
+    let secret = read_secret(route.credential.upstream_secret_file.as_deref().context("the route is unsigned")?)?;
+    agent.signer.get_or_init(|| Signer { hash: KeyedHash::new(&secret), key_id: None });
+    Ok(())
+}

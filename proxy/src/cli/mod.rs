@@ -1,0 +1,107 @@
+//! The command line.
+
+mod admin;
+mod audit;
+mod client;
+mod demo;
+mod output;
+mod samp;
+mod serve;
+mod setup;
+
+use std::num::NonZeroU8;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::output::Output;
+
+/// An inline proxy that authenticates, judges and records every message to an AI agent
+#[derive(Parser)]
+#[command(name = "hornwork", version)]
+struct Cli {
+    /// The configuration file
+    #[arg(long, global = true, default_value = "hornwork.toml", value_name = "FILE")]
+    config: PathBuf,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Tour the proxy with sample agents, then keep serving
+    Demo {
+        /// Stop after the tour
+        #[arg(long)]
+        once: bool,
+    },
+    /// Write a working set-up in front of one agent
+    Init(setup::Init),
+    /// Extend a set-up
+    #[command(subcommand)]
+    Route(setup::RouteCommand),
+    /// Run the proxy
+    Serve {
+        /// Threads that serve requests [default: one for each core, up to 32]
+        #[arg(long, value_name = "N")]
+        workers: Option<NonZeroU8>,
+        /// error, warn, info, debug or trace
+        #[arg(long, default_value = "info", value_name = "LEVEL")]
+        log_level: tracing::Level,
+    },
+    /// Load the configuration, keys, plugins and policies as `serve` would, and report what is wrong
+    Check,
+    /// Make the running proxy load its files again, and wait for the result
+    Reload(admin::Access),
+    /// Show what the running proxy serves, and whether its files differ
+    Status(admin::Access),
+    /// Read and verify the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Act as a SAMP manager
+    #[command(subcommand)]
+    Samp(samp::Command),
+}
+
+const MAX_DEFAULT_WORKERS: usize = 32;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let output = Output { json: cli.json };
+    run(cli, output).unwrap_or_else(|error| output.fail(&error))
+}
+
+fn run(cli: Cli, output: Output) -> Result<ExitCode> {
+    let config = std::path::absolute(&cli.config)?;
+    let workers = match cli.command {
+        Command::Serve { workers: Some(workers), .. } => workers.get().into(),
+        Command::Serve { .. } => std::thread::available_parallelism()?.get().min(MAX_DEFAULT_WORKERS),
+        _ => 1,
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .thread_stack_size(crate::policy::STACK_BYTES)
+        .enable_all()
+        .build()?;
+    let finished = runtime.block_on(async {
+        match cli.command {
+            Command::Demo { once } => demo::run(once, output).await?,
+            Command::Init(init) => setup::init(&init)?.report(output),
+            Command::Route(setup::RouteCommand::Add(add)) => setup::add_route(&config, &add)?.report(output),
+            Command::Serve { log_level, .. } => serve::serve(&config, log_level, output).await?,
+            Command::Check => serve::check(&config, output)?,
+            Command::Reload(access) => admin::reload(&config, &access, output).await?,
+            Command::Status(access) => admin::status(&config, &access, output).await?,
+            Command::Audit(command) => audit::run(&config, command, output)?,
+            Command::Samp(samp::Command::Send(send)) => return samp::send(&config, send, output).await,
+        }
+        Ok(ExitCode::SUCCESS)
+    });
+    runtime.shutdown_background();
+    finished
+}

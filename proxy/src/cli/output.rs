@@ -1,0 +1,56 @@
+//! What commands print: JSON for scripts, or lines that are safe for a terminal.
+
+use std::io::{Write, stderr, stdout};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::config::{Problem, Problems};
+use crate::domain::printable;
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints `value` under `--json`, and otherwise `lines`.
+    pub fn report(self, value: &impl Serialize, lines: impl IntoIterator<Item = String>) {
+        match self.json {
+            true => print(
+                &serde_json::to_string(value).unwrap_or_else(|error| json!({"error": error.to_string()}).to_string()),
+            ),
+            false => lines.into_iter().for_each(|line| print(&line)),
+        }
+    }
+
+    /// Prints a line for people only.
+    pub fn say(self, line: &str) {
+        if !self.json {
+            print(line);
+        }
+    }
+
+    pub fn warn(self, warnings: &[Problem]) {
+        warnings.iter().filter(|_| !self.json).for_each(|warning| _ = writeln!(stderr(), "warning: {warning}"));
+    }
+
+    pub fn fail(self, error: &anyhow::Error) -> ExitCode {
+        let problems = match (error.downcast_ref::<Problems>(), error.downcast_ref::<Problem>()) {
+            (Some(problems), _) => problems.0.clone(),
+            (None, problem) => problem.cloned().into_iter().collect(),
+        };
+        let message = format!("{error:#}");
+        if self.json {
+            print(&json!({"error": message, "problems": problems}).to_string());
+        }
+        message.lines().for_each(|line| _ = writeln!(stderr(), "error: {}", printable(line)));
+        ExitCode::FAILURE
+    }
+}
+
+/// A reader such as `head` may close the pipe, which is no fault.
+fn print(line: &str) {
+    _ = writeln!(stdout(), "{}", printable(line));
+}

@@ -1,0 +1,272 @@
+//! Every setting, with its default.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::units;
+use crate::domain::{Name, Period, Trust};
+
+pub const DEFAULT_STATE_DIR: &str = "state";
+pub const DEFAULT_COMPARTMENT: &str = "default";
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8443);
+pub const DEFAULT_ADMIN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9443);
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+const GIB: usize = 1 << 30;
+
+/// Declares a table in which every key has a default. An unknown key is an error.
+macro_rules! table {
+    ($(#[$meta:meta])* $name:ident { $($(#[$attribute:meta])* $key:ident: $kind:ty = $default:expr,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $($(#[$attribute])* pub $key: $kind,)* }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+    };
+}
+
+const fn count(number: u32) -> NonZeroU32 {
+    NonZeroU32::MIN.saturating_add(number - 1)
+}
+
+fn default_compartment() -> Name {
+    Name::literal(DEFAULT_COMPARTMENT)
+}
+
+table! {
+    Settings {
+        state_dir: PathBuf = DEFAULT_STATE_DIR.into(),
+        policy_dir: PathBuf = "policies".into(),
+        listen: Listen = Listen::default(),
+        admin: Admin = Admin::default(),
+        limits: Limits = Limits::default(),
+        replay: Replay = Replay::default(),
+        audit: Audit = Audit::default(),
+        reload: Reload = Reload::default(),
+        operators: BTreeMap<Name, Operator> = BTreeMap::new(),
+        peers: BTreeMap<Name, Peer> = BTreeMap::new(),
+        agents: BTreeMap<Name, Agent> = BTreeMap::new(),
+        keys: BTreeMap<Name, Key> = BTreeMap::new(),
+        routes: BTreeMap<Name, Route> = BTreeMap::new(),
+        grants: Vec<Grant> = Vec::new(),
+        plugins: BTreeMap<Name, Plugin> = BTreeMap::new(),
+    }
+}
+
+table! {
+    Listen {
+        address: SocketAddr = DEFAULT_LISTEN,
+        certificate_file: Option<PathBuf> = None,
+        key_file: Option<PathBuf> = None,
+        public_url: Option<String> = None,
+        allow_plain_http: bool = false,
+        #[serde(deserialize_with = "units::networks")]
+        trusted_proxies: Vec<IpNet> = Vec::new(),
+    }
+}
+
+table! {
+    Admin {
+        address: SocketAddr = DEFAULT_ADMIN,
+    }
+}
+
+table! {
+    Limits {
+        #[serde(deserialize_with = "units::duration")]
+        handshake_timeout: Duration = Duration::from_secs(10),
+        #[serde(deserialize_with = "units::duration")]
+        header_timeout: Duration = Duration::from_secs(10),
+        #[serde(deserialize_with = "units::duration")]
+        body_timeout: Duration = Duration::from_secs(30),
+        #[serde(deserialize_with = "units::duration")]
+        idle_timeout: Duration = Duration::from_secs(60),
+        #[serde(deserialize_with = "units::duration")]
+        drain_timeout: Duration = Duration::from_secs(30),
+        #[serde(deserialize_with = "units::size")]
+        header_size: usize = 32 * KIB,
+        #[serde(deserialize_with = "units::size")]
+        body_size: usize = MIB,
+        #[serde(deserialize_with = "units::size")]
+        profile_size: usize = 256 * KIB,
+        streams: NonZeroU32 = count(100),
+        connections: NonZeroU32 = count(16_384),
+        requests: NonZeroU32 = count(1024),
+        rate_per_second: NonZeroU32 = count(1000),
+    }
+}
+
+table! {
+    Replay {
+        #[serde(deserialize_with = "units::duration")]
+        window: Duration = Duration::from_secs(300),
+        #[serde(deserialize_with = "units::duration")]
+        durable_for: Duration = Duration::from_secs(24 * 3600),
+        max_ids: NonZeroU32 = count(4_000_000),
+        max_durable_ids: NonZeroU32 = count(2_000_000),
+        #[serde(deserialize_with = "units::size")]
+        reply_cache_size: usize = 32 * MIB,
+    }
+}
+
+table! {
+    Audit {
+        dir: PathBuf = "audit".into(),
+        #[serde(deserialize_with = "units::size")]
+        max_size: usize = 64 * GIB,
+        #[serde(deserialize_with = "units::size")]
+        file_size: usize = 64 * MIB,
+        #[serde(deserialize_with = "units::duration")]
+        retention: Duration = Duration::from_secs(90 * 24 * 3600),
+        when_full: WhenFull = WhenFull::Refuse,
+        #[serde(deserialize_with = "units::duration")]
+        checkpoint_interval: Duration = Duration::from_secs(5),
+        refusal_budget: NonZeroU32 = count(100),
+        plain: Vec<String> = Vec::new(),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WhenFull {
+    Refuse,
+    DeleteOldest,
+}
+
+table! {
+    Reload {
+        watch: bool = true,
+        hold_fewer_forbids: bool = true,
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Operator {
+    pub token_file: Option<PathBuf>,
+    pub token_env: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Peer {
+    pub trust: Trust,
+    #[serde(default = "default_compartment")]
+    pub compartment: Name,
+    #[serde(default)]
+    pub roles: Vec<String>,
+    pub rate_per_second: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    pub trust: Trust,
+    #[serde(default = "default_compartment")]
+    pub compartment: Name,
+    #[serde(default)]
+    pub labels: Vec<String>,
+    pub profile_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Key {
+    pub peer: Name,
+    pub agents: Vec<Name>,
+    pub secret_file: Option<PathBuf>,
+    pub secret_env: Option<String>,
+    #[serde(default, deserialize_with = "units::optional_time")]
+    pub not_before: Option<Timestamp>,
+    #[serde(default, deserialize_with = "units::optional_time")]
+    pub not_after: Option<Timestamp>,
+}
+
+impl Key {
+    pub fn validity(&self) -> Period {
+        Period { start: self.not_before, end: self.not_after }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub protocol: Name,
+    pub path: String,
+    pub host: Option<String>,
+    pub agent: Name,
+    pub upstream: Upstream,
+    #[serde(default, deserialize_with = "units::optional_size")]
+    pub body_size: Option<usize>,
+    #[serde(default)]
+    pub forward_headers: Vec<String>,
+    #[serde(default)]
+    pub settings: toml::Table,
+}
+
+table! {
+    Upstream {
+        url: String = String::new(),
+        secret_file: Option<PathBuf> = None,
+        secret_env: Option<String> = None,
+        key_id: Option<Name> = None,
+        unsigned: bool = false,
+        peers: BTreeMap<Name, UpstreamKey> = BTreeMap::new(),
+        ca_file: Option<PathBuf> = None,
+        certificate_file: Option<PathBuf> = None,
+        key_file: Option<PathBuf> = None,
+        allow_plain_http: bool = false,
+        #[serde(deserialize_with = "units::duration")]
+        connect_timeout: Duration = Duration::from_secs(5),
+        #[serde(deserialize_with = "units::duration")]
+        timeout: Duration = Duration::from_secs(30),
+        // Under the five seconds after which common servers close, so that no request races the close.
+        #[serde(deserialize_with = "units::duration")]
+        idle_timeout: Duration = Duration::from_secs(4),
+        requests: NonZeroU32 = count(256),
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpstreamKey {
+    pub secret_file: Option<PathBuf>,
+    pub secret_env: Option<String>,
+    pub key_id: Option<Name>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub from: Name,
+    pub to: Name,
+    pub actions: Vec<String>,
+    #[serde(default, deserialize_with = "units::optional_time")]
+    pub expires: Option<Timestamp>,
+}
+
+table! {
+    Plugin {
+        file: Option<PathBuf> = None,
+        #[serde(deserialize_with = "units::size")]
+        memory: usize = 64 * MIB,
+        #[serde(deserialize_with = "units::duration")]
+        time: Duration = Duration::from_secs(1),
+        #[serde(deserialize_with = "units::size")]
+        output: usize = 16 * MIB,
+        calls_at_once: NonZeroU32 = count(8),
+    }
+}

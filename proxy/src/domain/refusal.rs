@@ -1,0 +1,213 @@
+//! Every reason to refuse a message. None holds text that a caller chose.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hornwork_json::{InexactNumber, ParseError};
+
+use super::Name;
+
+pub type RuleId = Arc<str>;
+
+/// `Display` is the operator's explanation, for the audit record.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("too many connections are open (limits.connections)")]
+    TooManyConnections,
+    #[error("too many requests are in flight (limits.requests)")]
+    TooManyRequests,
+    #[error("the path is ambiguous: it has a dot segment, an empty segment, `;`, `\\` or a needless escape")]
+    AmbiguousPath,
+    #[error("the request names no host, or more than one")]
+    AmbiguousHost,
+    #[error("no route has this host and path")]
+    NoRoute,
+    #[error("the body is larger than {0} bytes (body_size)")]
+    BodyTooLarge(usize),
+    #[error("the body did not arrive within {0:?} (limits.body_timeout)")]
+    BodyTooSlow(Duration),
+    #[error("the body ended early or was badly framed")]
+    BodyBroken,
+    #[error("the body must have one Content-Type, application/json, and no other encoding than UTF-8")]
+    NotJson,
+    #[error("the body is not strict JSON: {0}")]
+    InvalidJson(#[from] ParseError),
+    #[error(transparent)]
+    InexactNumber(#[from] InexactNumber),
+    #[error("the body must be a JSON object with the member `{0}`")]
+    MissingMember(String),
+    #[error("`{0}` must be an RFC 3339 time in UTC, ending in Z")]
+    BadTimestamp(String),
+    #[error("the timestamp is more than {0:?} from the proxy's clock (replay.window)")]
+    StaleTimestamp(Duration),
+    #[error("the tag is missing, or is not 64 lower-case hex digits")]
+    MissingTag,
+    #[error("the key id is unknown, or none was given and no key or too many fit")]
+    UnknownKey,
+    #[error("key `{0}` is outside its not_before and not_after")]
+    KeyNotCurrent(Name),
+    #[error("the tag does not match")]
+    BadTag,
+    #[error("the message names an agent that is not this route's")]
+    WrongAgent,
+    #[error("the key may not name this agent")]
+    KeyNotForAgent,
+    #[error("the caller sends faster than its rate_per_second")]
+    RateLimited(Duration),
+    /// `detail` may describe the payload, so only the caller gets it.
+    #[error("the plugin refused it as {code}")]
+    Protocol { code: String, detail: String },
+    #[error("this id was already used for another message")]
+    ReplayedId,
+    #[error("this message was already forwarded, and its reply is not known; it will not run again")]
+    ReplyGone,
+    #[error("the message is as old as ids that have been forgotten; send it with a new id and timestamp")]
+    BeforeMemory,
+    #[error("an earlier copy of this message is still being served")]
+    TwinTimeout,
+    #[error("no policy permits this")]
+    NoPermit,
+    #[error("a policy forbids this")]
+    Forbidden(Vec<RuleId>),
+    #[error("a policy failed to evaluate")]
+    RuleFailed(Vec<RuleId>),
+    #[error("there is no such {0}")]
+    UnknownHandle(String),
+    #[error("the agent's limit `{0}` is reached")]
+    LimitReached(String, Duration),
+    #[error("the replay ledger has no room for this sender (replay.max_ids, replay.max_durable_ids)")]
+    LedgerFull,
+    #[error("the state store cannot be written")]
+    StoreUnavailable,
+    #[error("the audit log is full or cannot be written")]
+    AuditUnavailable,
+    #[error("plugin `{0}` {1}")]
+    Plugin(Name, PluginFault),
+    #[error("too many requests are in flight to this upstream (upstream.requests)")]
+    UpstreamBusy,
+    #[error("the upstream could not be reached: {0}")]
+    UpstreamUnreachable(String),
+    #[error("the upstream gave no complete reply: {0}")]
+    UpstreamFailed(String),
+    #[error("the upstream's reply was withheld: {0}")]
+    BadReply(Box<Refusal>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PluginFault {
+    #[error("ran past its time limit of {0:?}")]
+    Time(Duration),
+    #[error("went past its memory limit of {0} bytes")]
+    Memory(usize),
+    #[error("answered with more than its output limit of {0} bytes")]
+    Output(usize),
+    #[error("is busy with as many slow calls as its calls_at_once allows")]
+    Busy,
+    #[error("trapped: {0}")]
+    Trap(String),
+    #[error("gave a malformed answer: {0}")]
+    Malformed(&'static str),
+}
+
+/// What a caller is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Protocol,
+    Malformed,
+    TooLarge,
+    NotFound,
+    Unauthenticated,
+    Replayed,
+    Denied,
+    UnknownHandle,
+    RateLimited,
+    /// Nothing reached the agent.
+    Unavailable,
+    Failed,
+}
+
+impl Refusal {
+    /// The audit record's `cause`.
+    pub fn code(&self) -> &str {
+        self.code_and_class().0
+    }
+
+    pub fn class(&self) -> Class {
+        self.code_and_class().1
+    }
+
+    /// The caller's explanation, which says nothing of keys, rules or the network behind the proxy.
+    pub fn for_caller(&self) -> String {
+        match self {
+            Self::Protocol { detail, .. } => detail.clone(),
+            Self::UnknownKey | Self::KeyNotCurrent(_) | Self::BadTag => "the key id or the tag is not valid".into(),
+            Self::NoPermit | Self::Forbidden(_) | Self::RuleFailed(_) => "policy does not allow this".into(),
+            Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
+            Self::UpstreamFailed(_) => "the agent gave no complete reply; the request may have run".into(),
+            Self::BadReply(why) => {
+                format!("the request may have run, but its reply was withheld: {}", why.for_caller())
+            }
+            _ => self.to_string(),
+        }
+    }
+
+    pub fn rules(&self) -> Option<&[RuleId]> {
+        match self {
+            Self::Forbidden(rules) | Self::RuleFailed(rules) => Some(rules),
+            Self::NoPermit => Some(&[]),
+            _ => None,
+        }
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::RateLimited(wait) | Self::LimitReached(_, wait) => Some(*wait),
+            _ => (self.class() == Class::Unavailable).then_some(Duration::from_secs(1)),
+        }
+    }
+
+    fn code_and_class(&self) -> (&str, Class) {
+        match self {
+            Self::TooManyConnections => ("too_many_connections", Class::Unavailable),
+            Self::TooManyRequests => ("too_many_requests", Class::Unavailable),
+            Self::AmbiguousPath => ("ambiguous_path", Class::Malformed),
+            Self::AmbiguousHost => ("ambiguous_host", Class::Malformed),
+            Self::NoRoute => ("no_route", Class::NotFound),
+            Self::BodyTooLarge(_) => ("body_too_large", Class::TooLarge),
+            Self::BodyTooSlow(_) => ("body_too_slow", Class::Malformed),
+            Self::BodyBroken => ("body_broken", Class::Malformed),
+            Self::NotJson => ("not_json", Class::Malformed),
+            Self::InvalidJson(_) => ("invalid_json", Class::Malformed),
+            Self::InexactNumber(_) => ("inexact_number", Class::Malformed),
+            Self::MissingMember(_) => ("missing_member", Class::Malformed),
+            Self::BadTimestamp(_) => ("bad_timestamp", Class::Malformed),
+            Self::StaleTimestamp(_) => ("stale_timestamp", Class::Replayed),
+            Self::MissingTag => ("missing_tag", Class::Unauthenticated),
+            Self::UnknownKey => ("unknown_key", Class::Unauthenticated),
+            Self::KeyNotCurrent(_) => ("key_not_current", Class::Unauthenticated),
+            Self::BadTag => ("bad_tag", Class::Unauthenticated),
+            Self::WrongAgent => ("wrong_agent", Class::NotFound),
+            Self::KeyNotForAgent => ("key_not_for_agent", Class::Denied),
+            Self::RateLimited(_) => ("rate_limited", Class::RateLimited),
+            Self::Protocol { code, .. } => (code, Class::Protocol),
+            Self::ReplayedId => ("replayed_id", Class::Replayed),
+            Self::ReplyGone => ("reply_gone", Class::Replayed),
+            Self::BeforeMemory => ("before_memory", Class::Replayed),
+            Self::TwinTimeout => ("twin_timeout", Class::Unavailable),
+            Self::NoPermit => ("no_permit", Class::Denied),
+            Self::Forbidden(_) => ("forbidden", Class::Denied),
+            Self::RuleFailed(_) => ("rule_failed", Class::Denied),
+            Self::UnknownHandle(_) => ("unknown_handle", Class::UnknownHandle),
+            Self::LimitReached(..) => ("limit_reached", Class::RateLimited),
+            Self::LedgerFull => ("ledger_full", Class::Unavailable),
+            Self::StoreUnavailable => ("store_unavailable", Class::Unavailable),
+            Self::AuditUnavailable => ("audit_unavailable", Class::Unavailable),
+            Self::Plugin(_, PluginFault::Busy) => ("plugin_busy", Class::Unavailable),
+            Self::Plugin(..) => ("plugin_fault", Class::Failed),
+            Self::UpstreamBusy => ("upstream_busy", Class::Unavailable),
+            Self::UpstreamUnreachable(_) => ("upstream_unreachable", Class::Unavailable),
+            Self::UpstreamFailed(_) => ("upstream_failed", Class::Failed),
+            Self::BadReply(_) => ("bad_reply", Class::Failed),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Accepts connections, within their cap, until told to drain.
+
+mod connection;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::domain::Refusal;
+use crate::pipeline::{Gauge, Proxy};
+
+/// Past the cap, this many more connections are kept just long enough to answer 503. Further ones are closed.
+const REFUSING_CONNECTIONS: usize = 256;
+
+/// `accept` fails when descriptors run out; trying again at once would spin.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+pub trait Handler: Send + Sync + 'static {
+    fn handle(
+        &self,
+        request: Request<Incoming>,
+        address: IpAddr,
+        admission: Result<(), Refusal>,
+    ) -> impl Future<Output = Response<Full<Bytes>>> + Send;
+}
+
+impl Handler for Proxy {
+    fn handle(
+        &self,
+        request: Request<Incoming>,
+        address: IpAddr,
+        admission: Result<(), Refusal>,
+    ) -> impl Future<Output = Response<Full<Bytes>>> + Send {
+        self.serve(request, address, admission)
+    }
+}
+
+/// Lets a group of listeners finish what they have begun.
+#[derive(Clone, Default)]
+pub struct Drain {
+    begun: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Drain {
+    pub fn has_begun(&self) -> bool {
+        self.begun.is_cancelled()
+    }
+
+    pub async fn finish(&self) {
+        self.begun.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+}
+
+pub struct Listener<H> {
+    /// Gives the limits and the certificate in force.
+    pub proxy: Arc<Proxy>,
+    pub handler: Arc<H>,
+    pub drain: Drain,
+    /// Use the snapshot's certificate, if it has one.
+    pub tls: bool,
+}
+
+impl<H: Handler> Listener<H> {
+    pub fn spawn(self, socket: TcpListener) {
+        self.drain.tasks.clone().spawn(Arc::new(self).accept(socket));
+    }
+
+    async fn accept(self: Arc<Self>, socket: TcpListener) {
+        let (serving, refusing) = (Gauge::default(), Gauge::default());
+        while let Some(accepted) = self.drain.begun.run_until_cancelled(socket.accept()).await {
+            let (stream, address) = match accepted {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    continue;
+                }
+            };
+            let place = serving.enter(self.proxy.snapshot.load().settings.limits.connections.get() as usize);
+            let over_cap = place.is_none();
+            let Some(place) = place.or_else(|| refusing.enter(REFUSING_CONNECTIONS)) else { continue };
+            let listener = self.clone();
+            self.drain.tasks.spawn(async move {
+                if let Err(error) = listener.serve(stream, address.ip(), over_cap).await {
+                    tracing::debug!(%address, "connection ended: {error}");
+                }
+                drop(place);
+            });
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Asks the plugin what the message is.
+
+use jiff::Timestamp;
+
+use super::Exchange;
+use super::authenticate::Authenticated;
+use crate::domain::Refusal;
+use crate::plugin::contract::{self, Header, Plan, Request, Verdict, lend};
+
+pub struct Described<'a> {
+    request: Authenticated<'a>,
+    plan: Plan,
+}
+
+impl<'a> Authenticated<'a> {
+    pub async fn describe(self, exchange: &mut Exchange<'a>) -> Result<Described<'a>, Refusal> {
+        let received = self.received();
+        let headers = received.headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+        let headers: Vec<_> = headers.map(|(name, value)| Header { name, value }).collect();
+        let request = Request {
+            method: received.method.as_str(),
+            target: received.target,
+            headers: &headers,
+            body: received.body.map(lend),
+        };
+        match exchange.route.plugin.describe(exchange.context(Timestamp::now()), request).await? {
+            Verdict::Refuse(refusal) => Err(exchange.plugin_refusal(refusal)),
+            Verdict::Proceed(mut plan) => {
+                exchange.note_action(&plan.question.action)?;
+                plan.replay_id.iter().for_each(|id| exchange.note_id(id));
+                exchange.note(std::mem::take(&mut plan.notes));
+                Ok(Described { request: self, plan })
+            }
+        }
+    }
+}
+
+impl<'a> Described<'a> {
+    pub fn into_parts(self) -> (Authenticated<'a>, Plan) {
+        (self.request, self.plan)
+    }
+}
+
+impl Exchange<'_> {
+    pub fn plugin_refusal(&mut self, refusal: contract::Refusal) -> Refusal {
+        if let Some(Err(fault)) = refusal.action.map(|action| self.note_action(&action)) {
+            return fault;
+        }
+        refusal.replay_id.iter().for_each(|id| self.note_id(id));
+        self.note(refusal.notes);
+        self.route.plugin.refusal(refusal.code, refusal.detail)
+    }
+
+    fn note_action(&mut self, name: &str) -> Result<(), Refusal> {
+        self.decision.action = Some(self.snapshot.policies.action(&self.route.plugin, name)?.label.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Has this id been seen? Copies of one message pass one at a time, so a twin finds what the first left.
+
+use jiff::Timestamp;
+
+use super::Exchange;
+use super::authenticate::Authenticated;
+use super::describe::Described;
+use crate::domain::Refusal;
+use crate::plugin::contract::Plan;
+use crate::replay::Turn;
+use crate::store::Key;
+
+pub struct LookedUp<'a> {
+    request: Authenticated<'a>,
+    plan: Plan,
+    id: Option<ReplayId<'a>>,
+}
+
+/// A message's id, held against its copies until the reply is kept.
+pub struct ReplayId<'a> {
+    pub key: Key,
+    pub digest: u64,
+    /// This very message was forwarded before.
+    pub is_retry: bool,
+    _turn: Turn<'a>,
+}
+
+impl<'a> Described<'a> {
+    pub async fn look_up(self, exchange: &Exchange<'a>) -> Result<LookedUp<'a>, Refusal> {
+        let (request, plan) = self.into_parts();
+        let Some(id) = &plan.replay_id else { return Ok(LookedUp { request, plan, id: None }) };
+        let store = &exchange.proxy.store;
+        let key = store.key(&["id", &request.peer().party.id, id]);
+        // 64 bits suffice: a collision gets its own sender an earlier reply, and runs nothing.
+        let digest = u64::from_le_bytes(request.message().digest().first_chunk().copied().unwrap_or_default());
+        let was_forwarded = || match store.get(key, Timestamp::now()) {
+            Some(record) if record.value != digest => Err(Refusal::ReplayedId),
+            record => Ok(record.is_some()),
+        };
+        let mut turn = exchange.proxy.turns.join(key);
+        if !turn.is_first() {
+            was_forwarded()?;
+            let upstream = &exchange.route.upstream;
+            let patience = upstream.pool.origin.connect_timeout + upstream.timeout;
+            tokio::time::timeout(patience, turn.wait()).await.map_err(|_| Refusal::TwinTimeout)?;
+        }
+        let id = ReplayId { key, digest, is_retry: was_forwarded()?, _turn: turn };
+        Ok(LookedUp { request, plan, id: Some(id) })
+    }
+}
+
+impl<'a> LookedUp<'a> {
+    pub fn into_parts(self) -> (Authenticated<'a>, Plan, Option<ReplayId<'a>>) {
+        (self.request, self.plan, self.id)
+    }
+}

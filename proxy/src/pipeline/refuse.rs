@@ -1,0 +1,106 @@
+//! Words a refusal for the caller, and records it for the operator.
+
+use hornwork_json::Document;
+use http::StatusCode;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Answer, Exchange, Proxy};
+use crate::audit::{Decision, Outcome, Verdict};
+use crate::domain::{Class, Refusal};
+use crate::plugin::contract::{Cause, Rejection, lend};
+use crate::snapshot::Snapshot;
+
+/// A record names this many of the rules that decided.
+const MAX_RULES: usize = 32;
+
+impl Exchange<'_> {
+    pub async fn refuse(&mut self, refusal: &Refusal, body: Option<&Document>) -> Answer {
+        let in_full = self.recorded || self.decision.forwarded;
+        let summarised = !in_full && self.proxy.join_summary(self.snapshot, &mut self.decision, refusal);
+        let (detail, decision_id) = (refusal.for_caller(), self.decision.id.to_string());
+        let rejection = Rejection {
+            cause: cause(refusal),
+            detail: &detail,
+            decision_id: &decision_id,
+            now: Timestamp::now().as_millisecond(),
+            agent: &self.route.agent.party.id,
+            body: body.map(lend),
+        };
+        let worded = self.route.plugin.refuse(rejection).await.and_then(|response| self.sign_response(response));
+        let answer = worded.unwrap_or_else(|_| plain(refusal, &self.decision));
+        if !summarised {
+            self.proxy.record_refusal(&mut self.decision, refusal, answer.status, in_full);
+        }
+        Answer { retry_after: refusal.retry_after(), ..answer }
+    }
+}
+
+impl Proxy {
+    /// Refuses a request that belongs to no route, and so to no protocol.
+    pub(super) fn refuse_unrouted(&self, snapshot: &Snapshot, decision: &mut Decision, refusal: &Refusal) -> Answer {
+        let summarised = self.join_summary(snapshot, decision, refusal);
+        let answer = plain(refusal, decision);
+        if !summarised {
+            self.record_refusal(decision, refusal, answer.status, false);
+        }
+        answer
+    }
+
+    fn join_summary(&self, snapshot: &Snapshot, decision: &mut Decision, refusal: &Refusal) -> bool {
+        let summary = self.audit.summary_for(decision, refusal.code(), snapshot.settings.audit.refusal_budget.get());
+        decision.id = summary.unwrap_or(decision.id);
+        summary.is_some()
+    }
+
+    fn record_refusal(&self, decision: &mut Decision, refusal: &Refusal, status: StatusCode, in_full: bool) {
+        if let Some(rules) = refusal.rules() {
+            decision.rules = rules.iter().take(MAX_RULES).cloned().collect();
+        }
+        if refusal.class() == Class::Failed
+            || matches!(refusal, Refusal::UpstreamUnreachable(_) | Refusal::RuleFailed(_))
+        {
+            tracing::warn!(decision = %decision.id, route = decision.route.as_deref(), "{refusal}");
+        }
+        let (cause, detail) = (Some(refusal.code()), Some(refusal.to_string()));
+        let outcome = Outcome { cause, detail, ..Outcome::new(Verdict::Refused, Some(status.as_u16())) };
+        if in_full {
+            self.audit.record(decision, &outcome, Timestamp::now());
+        } else {
+            self.audit.record_refusal(decision, &outcome, Timestamp::now());
+        }
+    }
+}
+
+fn cause(refusal: &Refusal) -> Cause<'_> {
+    match refusal.class() {
+        Class::Protocol => Cause::Protocol(refusal.code()),
+        Class::Malformed => Cause::Malformed,
+        Class::TooLarge => Cause::TooLarge,
+        Class::NotFound => Cause::NotFound,
+        Class::Unauthenticated => Cause::Unauthenticated,
+        Class::Replayed => Cause::Replayed,
+        Class::Denied => Cause::Denied,
+        Class::UnknownHandle => Cause::UnknownHandle,
+        Class::RateLimited => Cause::RateLimited,
+        Class::Unavailable => Cause::Unavailable,
+        Class::Failed => Cause::Failed,
+    }
+}
+
+/// The host's own form, for when there is no plugin or it cannot answer.
+fn plain(refusal: &Refusal, decision: &Decision) -> Answer {
+    let (status, code) = match refusal.class() {
+        Class::Protocol | Class::Malformed => (StatusCode::BAD_REQUEST, "malformed"),
+        Class::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+        Class::NotFound | Class::UnknownHandle => (StatusCode::NOT_FOUND, "not_found"),
+        Class::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+        Class::Replayed => (StatusCode::CONFLICT, "replayed"),
+        Class::Denied => (StatusCode::FORBIDDEN, "denied"),
+        Class::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+        Class::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        Class::Failed => (StatusCode::INTERNAL_SERVER_ERROR, "failed"),
+    };
+    let body = json!({"error": {"code": code, "detail": refusal.for_caller(), "decision_id": decision.id}});
+    Answer { status, body: body.to_string().into(), retry_after: refusal.retry_after() }
+}

@@ -1,0 +1,80 @@
+//! Rules sorted by action, principal and resource, so that a request meets only those that can apply to it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cedar_policy::{ActionConstraint, Entity, EntityUid, PolicySet, PrincipalConstraint, ResourceConstraint, Schema};
+
+use super::entities::uid;
+
+pub struct Action {
+    /// Such as `Samp::exec`: its name in grants and audit records.
+    pub label: Arc<str>,
+    pub changes_state: bool,
+    pub(super) entity: Entity,
+    rules: ById<ById<PolicySet>>,
+}
+
+#[derive(Default)]
+struct ById<T> {
+    any: T,
+    named: HashMap<String, T>,
+}
+
+impl<T: Default> ById<T> {
+    fn slot(&mut self, named: Option<EntityUid>) -> &mut T {
+        match named {
+            Some(uid) => self.named.entry(uid.id().unescaped().to_owned()).or_default(),
+            None => &mut self.any,
+        }
+    }
+
+    fn matching(&self, id: &str) -> impl Iterator<Item = &T> {
+        std::iter::once(&self.any).chain(self.named.get(id))
+    }
+}
+
+impl Action {
+    pub(super) fn rules_for<'a>(&'a self, peer: &'a str, agent: &'a str) -> impl Iterator<Item = &'a PolicySet> {
+        self.rules.matching(peer).flat_map(|by_agent| by_agent.matching(agent)).filter(|rules| !rules.is_empty())
+    }
+}
+
+/// Indexes `rules` for each action of one plugin. Fails with a sentence that follows the plugin's name.
+pub fn by_action(
+    schema: &Schema,
+    namespace: &str,
+    rules: &PolicySet,
+    state_changing: &[String],
+) -> Result<HashMap<String, Action>, String> {
+    let kind = uid(&format!("{namespace}::Action"), "")?;
+    let hierarchy = schema.action_entities().map_err(|error| error.to_string())?;
+    let mut actions = HashMap::new();
+    for entity in hierarchy.iter().filter(|entity| entity.uid().type_name() == kind.type_name()) {
+        let own = entity.uid();
+        let name = own.id().unescaped().to_owned();
+        let mut action = Action {
+            label: format!("{namespace}::{name}").into(),
+            changes_state: state_changing.contains(&name),
+            entity: entity.clone(),
+            rules: ById::default(),
+        };
+        let applying = rules.policies().filter(|rule| match rule.action_constraint() {
+            ActionConstraint::Any => true,
+            ActionConstraint::Eq(named) => named == own,
+            ActionConstraint::In(groups) => {
+                groups.iter().any(|group| *group == own || hierarchy.is_ancestor_of(group, &own))
+            }
+        });
+        for rule in applying {
+            let peer = if let PrincipalConstraint::Eq(uid) = rule.principal_constraint() { Some(uid) } else { None };
+            let agent = if let ResourceConstraint::Eq(uid) = rule.resource_constraint() { Some(uid) } else { None };
+            action.rules.slot(peer).slot(agent).add(rule.clone()).map_err(|error| error.to_string())?;
+        }
+        actions.insert(name, action);
+    }
+    match state_changing.iter().find(|name| !actions.contains_key(*name)) {
+        Some(unknown) => Err(format!("lists `{unknown}` as state-changing, but its schema has no such action")),
+        None => Ok(actions),
+    }
+}

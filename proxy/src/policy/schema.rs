@@ -1,0 +1,61 @@
+//! Joins the core schema with each plugin's namespace.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use cedar_policy::{Schema, SchemaFragment};
+use serde_json::{Map, Value, json};
+
+use crate::config::{ConfigFile, Problem};
+use crate::plugin::Plugin;
+
+const CORE: &str = include_str!("../../policies/core/schema.cedarschema");
+
+/// The whole schema, and each plugin's namespace in it.
+pub fn merge(config: &ConfigFile, plugins: &[Arc<Plugin>]) -> Result<(Schema, Vec<String>), Problem> {
+    let invalid = |error| config.problem(&["plugins"], format!("the plugins' schemas are not valid: {error:#}"));
+    let mut whole = namespaces(CORE).map_err(invalid)?;
+    let mut names = Vec::new();
+    for plugin in plugins {
+        names.push(add(&mut whole, &plugin.manifest.schema).map_err(|error| {
+            config.problem(&["plugins", &plugin.name], format!("plugin `{}` has a bad schema: {error:#}", plugin.name))
+        })?);
+    }
+    Ok((Schema::from_json_value(whole.into()).map_err(|error| invalid(error.into()))?, names))
+}
+
+/// Cedar's schema language cannot extend a record, so the host's context members are added in its JSON form.
+fn add(whole: &mut Map<String, Value>, fragment: &str) -> Result<String> {
+    let circumstances =
+        whole.get("").and_then(|core| core.pointer("/commonTypes/Circumstances/attributes")?.as_object());
+    let circumstances = circumstances.cloned().context("the core schema lacks Circumstances")?;
+    let mut declared = namespaces(fragment)?.into_iter();
+    let (name, mut namespace) = match (declared.next(), declared.next()) {
+        (Some((name, namespace)), None) if !name.is_empty() => (name, namespace),
+        _ => bail!("it must declare exactly one namespace"),
+    };
+    let actions = namespace.get_mut("actions").and_then(Value::as_object_mut).into_iter().flatten();
+    for (action, applies) in
+        actions.filter_map(|(name, action)| Some((name, action.get_mut("appliesTo")?.as_object_mut()?)))
+    {
+        let parties = (applies.get("principalTypes"), applies.get("resourceTypes"));
+        ensure!(
+            parties == (Some(&json!(["Peer"])), Some(&json!(["Agent"]))),
+            "`{action}` must apply to Peer and Agent"
+        );
+        let context = applies.entry("context").or_insert(json!({"type": "Record", "attributes": {}}));
+        let facts = context.get_mut("attributes").and_then(Value::as_object_mut);
+        let facts = facts.with_context(|| format!("the context of `{action}` must be written inline"))?;
+        for (member, kind) in &circumstances {
+            ensure!(facts.insert(member.clone(), kind.clone()).is_none(), "`context.{member}` is the host's");
+        }
+    }
+    let earlier = whole.entry(&name).or_insert_with(|| namespace.clone());
+    ensure!(*earlier == namespace, "another plugin declares the namespace `{name}` differently");
+    Ok(name)
+}
+
+fn namespaces(text: &str) -> Result<Map<String, Value>> {
+    let (fragment, _warnings) = SchemaFragment::from_cedarschema_str(text)?;
+    Ok(serde_json::from_value(fragment.to_json_value()?)?)
+}

@@ -1,0 +1,58 @@
+//! Bodies are read whole, up to a limit.
+
+use std::time::Duration;
+
+use http::{HeaderMap, header};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+
+use crate::domain::Refusal;
+
+/// A refused body is read and dropped within these bounds. Closing at once would reset the connection,
+/// and a caller still sending would never see the refusal.
+const DISCARD_BYTES: usize = 16 << 20;
+const DISCARD_TIME: Duration = Duration::from_secs(2);
+
+/// A declared length reserves no more than this, since it costs the sender nothing.
+const RESERVED_BYTES: usize = 128 << 10;
+
+pub async fn read_body(body: &mut Incoming, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let declared = usize::try_from(body.size_hint().lower()).ok().filter(|declared| *declared <= limit);
+    let mut bytes = Vec::with_capacity(declared.ok_or(Refusal::BodyTooLarge(limit))?.min(RESERVED_BYTES));
+    while let Some(frame) = body.frame().await {
+        if let Some(data) = frame.map_err(|_| Refusal::BodyBroken)?.data_ref() {
+            if bytes.len() + data.len() > limit {
+                return Err(Refusal::BodyTooLarge(limit));
+            }
+            bytes.extend_from_slice(data);
+        }
+    }
+    Ok(bytes)
+}
+
+pub async fn discard_body(mut body: Incoming) {
+    let discard = async {
+        let mut discarded = 0;
+        while let Some(Ok(frame)) = body.frame().await
+            && discarded < DISCARD_BYTES
+        {
+            discarded += frame.data_ref().map_or(0, |data| data.len());
+        }
+    };
+    _ = tokio::time::timeout(DISCARD_TIME, discard).await;
+}
+
+/// Whether the headers say, once and plainly, that the body is JSON in UTF-8.
+pub fn is_json(headers: &HeaderMap) -> bool {
+    let mut types = headers.get_all(header::CONTENT_TYPE).iter();
+    let (Some(Ok(content_type)), None) = (types.next().map(|value| value.to_str()), types.next()) else { return false };
+    let mut parts = content_type.split(';').map(str::trim);
+    parts.next().is_some_and(|essence| essence.eq_ignore_ascii_case("application/json"))
+        && parts.filter_map(|parameter| parameter.split_once('=')).all(|(name, value)| {
+            !name.eq_ignore_ascii_case("charset") || value.trim_matches('"').eq_ignore_ascii_case("utf-8")
+        })
+        && headers
+            .get_all(header::CONTENT_ENCODING)
+            .iter()
+            .all(|coding| coding.as_bytes().eq_ignore_ascii_case(b"identity"))
+}

@@ -1,0 +1,84 @@
+//! Agents' documents and routes' settings, as their plugin checks them.
+
+use hornwork_json::{Document, pointer_steps};
+
+use super::{Agent, Builder};
+use crate::config::{Problem, Problems, Text, toml_offset, toml_to_json};
+use crate::domain::Name;
+use crate::plugin::{Plugin, contract};
+use crate::policy::{Party, Traits};
+
+/// Reads a JSON object, or else TOML, in which nothing starts with a brace.
+pub fn read_document(text: &Text) -> Result<Document, Problem> {
+    if is_json(text) {
+        return Document::parse(text.content.as_str())
+            .map_err(|error| text.problem(Some(error.offset), error.reason.to_string()));
+    }
+    table_as_document(text.parse_toml()?).map_err(|why| text.problem(None, why))
+}
+
+impl Builder<'_> {
+    pub(super) fn route_settings(
+        &self,
+        route: &Name,
+        plugin: &Plugin,
+        table: &toml::Table,
+    ) -> Result<Document, Problems> {
+        let keys = ["routes", route, "settings"];
+        let settings = table_as_document(table.clone()).map_err(|why| self.config.problem(&keys, why))?;
+        let checked = plugin.check(&settings, None).map_err(|fault| self.config.problem(&keys, fault.to_string()))?;
+        let locate = |problem| locate_in_toml(self.config.text(), &keys, problem);
+        checked.map(|_| settings).map_err(|problems| Problems(problems.into_iter().map(locate).collect()))
+    }
+
+    pub(super) fn agent(
+        &mut self,
+        route: &Name,
+        id: &Name,
+        plugin: &Plugin,
+        settings: &Document,
+    ) -> Result<Agent, Problems> {
+        let config = self.config;
+        let agent = config.lookup(&["routes", route, "agent"], "agents", &config.settings.agents, id)?;
+        let keys = ["agents", id, "profile_file"];
+        let limit = config.settings.limits.profile_size;
+        let text = agent.profile_file.as_ref().map(|path| config.file(&keys, path, limit, self.sources)).transpose()?;
+        let document = text.as_ref().map(read_document).transpose()?;
+        let locate = |problem: contract::Problem| match text.as_ref().zip(document.as_ref()) {
+            Some((text, document)) if is_json(text) => locate_in_json(text, document, problem),
+            Some((text, _)) => locate_in_toml(text, &[], problem),
+            None => config.problem(&keys, problem.message).help("name it with `profile_file`"),
+        };
+        let checked = plugin
+            .check(settings, Some((id, document.as_ref())))
+            .map_err(|fault| config.problem(&keys, fault.to_string()))?
+            .map_err(|problems| Problems(problems.into_iter().map(locate).collect()))?;
+        self.warnings.extend(checked.warnings.into_iter().map(locate));
+        let not_json = |_| config.problem(&keys, plugin.malformed("a prepared document that is not JSON").to_string());
+        let traits = Traits { autonomy: checked.autonomy, deployment: checked.deployment };
+        Ok(Agent {
+            party: Party::agent(id, agent, &traits).map_err(|why| config.problem(&keys, why))?,
+            document: Document::parse(checked.prepared).map_err(not_json)?,
+        })
+    }
+}
+
+fn is_json(text: &Text) -> bool {
+    text.content.trim_start().starts_with('{')
+}
+
+fn table_as_document(table: toml::Table) -> Result<Document, String> {
+    Document::parse(toml_to_json(&table.into()).to_string()).map_err(|error| error.reason.to_string())
+}
+
+fn locate_in_toml(text: &Text, table: &[&str], problem: contract::Problem) -> Problem {
+    let steps: Vec<_> = pointer_steps(&problem.pointer).into_iter().flatten().collect();
+    let keys: Vec<_> = table.iter().copied().chain(steps.iter().map(|step| &**step)).collect();
+    text.problem(toml_offset(&text.content, &keys), problem.message)
+}
+
+fn locate_in_json(text: &Text, document: &Document, problem: contract::Problem) -> Problem {
+    let mut places = std::iter::successors(Some(problem.pointer.as_str()), |pointer| Some(pointer.rsplit_once('/')?.0));
+    let nearest = places.find_map(|pointer| document.root().pointer(pointer));
+    text.problem(nearest.map(|value| value.span().start), problem.message)
+}

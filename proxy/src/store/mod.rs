@@ -1,0 +1,133 @@
+//! The state store: expiring records, changed in atomic commits.
+//!
+//! Every record is in memory. Durable ones are also in SQLite before their commit returns; the rest are
+//! written at a clean stop.
+
+mod database;
+mod ledger;
+
+use std::path::Path;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+pub use ledger::{Account, Conflict, Key, Op, Receipt, Record};
+
+use self::database::{Database, Job};
+use self::ledger::Ledger;
+use crate::domain::KeyedHash;
+
+/// Each call to `sweep` looks at this share of the ledger.
+const SHARDS_PER_SWEEP: usize = ledger::SHARDS / 8;
+
+/// Commits that wait for the disk. Each is a request in flight, so this is reached only if the disk hangs.
+const MAX_QUEUED_JOBS: usize = 16_384;
+
+pub struct Store {
+    names: KeyedHash,
+    ledger: Mutex<Ledger>,
+    jobs: mpsc::SyncSender<Job>,
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Debug)]
+pub enum CommitError {
+    Conflict(Conflict),
+    Unavailable,
+}
+
+impl Store {
+    pub fn open(folder: &Path) -> anyhow::Result<Self> {
+        let (database, secret, ledger) = Database::open(&folder.join("state.db"))?;
+        let (jobs, queue) = mpsc::sync_channel(MAX_QUEUED_JOBS);
+        let writer = std::thread::Builder::new().name("store".into()).spawn(move || database.serve(&queue))?;
+        Ok(Self { names: KeyedHash::new(&secret), ledger: Mutex::new(ledger), jobs, writer: Mutex::new(Some(writer)) })
+    }
+
+    /// Keyed, so that no caller can aim one name at another's record, and no name is written down.
+    pub fn key(&self, parts: &[&str]) -> Key {
+        Key::from_hash(&self.names.of(parts))
+    }
+
+    pub fn get(&self, key: Key, now: Timestamp) -> Option<Record> {
+        self.ledger.lock().get(key, now.as_millisecond())
+    }
+
+    /// Applies all of `ops` or none. `capacity` bounds the records of the account's kind.
+    pub async fn commit(
+        &self,
+        account: Account,
+        ops: &[Op],
+        capacity: usize,
+        now: Timestamp,
+    ) -> Result<Receipt, CommitError> {
+        let (receipt, written) = {
+            let mut ledger = self.ledger.lock();
+            let receipt = ledger.commit(account, ops, capacity, now.as_millisecond()).map_err(CommitError::Conflict)?;
+            let written = self.persist(&ledger, &receipt);
+            (receipt, written)
+        };
+        if let Some(written) = written
+            && written.await != Ok(true)
+        {
+            self.give_back(receipt).await;
+            return Err(CommitError::Unavailable);
+        }
+        Ok(receipt)
+    }
+
+    /// Undoes a commit whose message was never sent.
+    pub async fn give_back(&self, receipt: Receipt) {
+        let written = {
+            let mut ledger = self.ledger.lock();
+            let undone = ledger.undo(receipt);
+            self.persist(&ledger, &undone)
+        };
+        if let Some(written) = written {
+            // If this fails, a restart finds the records still taken, which refuses and never repeats.
+            _ = written.await;
+        }
+    }
+
+    /// Frees expired records in the next part of the ledger.
+    pub fn sweep(&self, now: Timestamp) {
+        for _ in 0..SHARDS_PER_SWEEP {
+            let mut ledger = self.ledger.lock();
+            let swept = ledger.sweep_next(now.as_millisecond());
+            self.persist(&ledger, &swept);
+        }
+    }
+
+    /// How many records are held in memory only, and how many on disk too.
+    pub fn fill(&self) -> [usize; 2] {
+        self.ledger.lock().totals()
+    }
+
+    /// Writes the records that were only in memory, and stops the writer.
+    pub fn close(&self) {
+        let parting = {
+            let ledger = self.ledger.lock();
+            Job::Close { parked: ledger.volatile_shards().map(database::pack).collect(), floor: ledger.floor }
+        };
+        if self.jobs.send(parting).is_ok() {
+            self.writer.lock().take().map(JoinHandle::join);
+        }
+    }
+
+    /// Takes the locked ledger, so that the disk sees changes in the order in which memory did.
+    fn persist(&self, ledger: &Ledger, receipt: &Receipt) -> Option<oneshot::Receiver<bool>> {
+        let rows: Vec<_> = receipt.durable_changes().collect();
+        (!rows.is_empty()).then(|| {
+            let (done, written) = oneshot::channel();
+            // A job that finds no room is dropped, which its receiver sees as a failure.
+            _ = self.jobs.try_send(Job::Write { rows, floor: ledger.floor, done });
+            written
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

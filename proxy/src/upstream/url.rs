@@ -1,0 +1,19 @@
+//! The URLs that the proxy connects to.
+
+use std::net::IpAddr;
+
+use http::Uri;
+
+/// An http or https URL with no credentials in it.
+pub fn parse_url(text: &str) -> Option<Uri> {
+    let url: Uri = text.parse().ok()?;
+    let authority = url.authority()?;
+    let port_is_readable = authority.port_u16().is_some() || authority.as_str() == authority.host();
+    (matches!(url.scheme_str()?, "http" | "https") && !authority.as_str().contains('@') && port_is_readable)
+        .then_some(url)
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
+}

@@ -1,0 +1,123 @@
+//! A plugin for a made-up protocol that misbehaves as the message's `fault` member asks.
+
+use std::hint::black_box;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use hornwork_plugin_sdk::json::{ObjectWriter, Value};
+use hornwork_plugin_sdk::{
+    Checked, Condition, Context, Description, Edit, Envelope, Fact, FactValue, Note, Plan, Problem, Protocol, Question,
+    Refusal, Rejection, Release, Reply, Request, Response, Test,
+};
+
+pub struct Faulty;
+
+hornwork_plugin_sdk::export_protocol!(Faulty);
+
+static CALLS: AtomicU32 = AtomicU32::new(0);
+
+const SCHEMA: &str =
+    "namespace Faulty { action call appliesTo { principal: Peer, resource: Agent, context: { item: String } }; }";
+
+impl Protocol for Faulty {
+    fn manifest() -> Description {
+        Description {
+            name: "faulty".into(),
+            version: "1".into(),
+            schema: SCHEMA.into(),
+            baseline: String::new(),
+            state_changing: Vec::new(),
+            refusal_codes: vec!["declined".into()],
+            headers: vec!["x-seen".into()],
+            envelope: Envelope {
+                tag: "auth_tag".into(),
+                key_id: "key_id".into(),
+                timestamp: "timestamp".into(),
+                agent: "agent_id".into(),
+                required: Vec::new(),
+            },
+            requires_tls: false,
+        }
+    }
+
+    fn check_settings(settings: Value) -> Vec<Problem> {
+        misbehave(member(Some(settings), "fault"));
+        Vec::new()
+    }
+
+    fn check_document(_: Value, _: &str, _: Option<Value>) -> Result<Checked, Vec<Problem>> {
+        Ok(Checked::new("{}".into()))
+    }
+
+    fn describe(_: &Context, request: &Request) -> Result<Plan, Refusal> {
+        let fault = member(request.body, "fault");
+        misbehave(fault);
+        let mut plan =
+            Plan { question: call(""), memo: Some(member(request.body, "reply_fault").into()), ..Plan::new("") };
+        let edit = |pointer: &str, value: &str| vec![Edit { pointer: pointer.into(), value: Some(value.into()) }];
+        match fault {
+            "unknown action" => plan.question.action = "other".into(),
+            "missing fact" => plan.question.facts.clear(),
+            "mistyped fact" => plan.question.facts = vec![Fact { name: "item".into(), value: FactValue::Integer(1) }],
+            "host's fact" => plan.add_fact("granted", FactValue::Boolean(true)),
+            "edit is not JSON" => plan.edits = edit("/fault", "1,\"smuggled\":2"),
+            "edit of nothing" => plan.edits = edit("/no/such", "1"),
+            "edit of the agent" => plan.edits = edit("/agent_id", "\"other\""),
+            "huge answer" => plan.notes.push(Note::chosen("huge", &"x".repeat(20 << 20))),
+            "undeclared code" => return Err(Refusal::new("made up", "")),
+            "refusal traps" => return Err(Refusal::new("declined", "")),
+            "bad status" => plan.answer = Some(Response { status: 7, body: "{}".into() }),
+            "count calls" => {
+                let calls = CALLS.fetch_add(1, Ordering::Relaxed) + 1;
+                let body = ObjectWriter::new().raw("calls", &calls.to_string()).finish();
+                plan.answer = Some(Response { status: 200, body });
+            }
+            _ => {}
+        }
+        Ok(plan)
+    }
+
+    /// Keeps those of the reply's `payload.items` that policy permits.
+    fn review(_: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
+        misbehave(memo);
+        let items = reply.body.and_then(|body| body.pointer("/payload/items")).into_iter().flat_map(Value::items);
+        let conditions = items.enumerate().map(|(position, item)| Condition {
+            test: Test::Permitted(call(item.as_str().unwrap_or_default())),
+            remove: Some(format!("/payload/items/{position}")),
+        });
+        Ok(Release { conditions: conditions.collect(), ..Release::unchanged() })
+    }
+
+    fn refuse(rejection: &Rejection) -> Response {
+        if member(rejection.body, "fault") == "refusal traps" {
+            misbehave("trap");
+        }
+        let error = ObjectWriter::new().string("detail", rejection.detail).string("decision_id", rejection.decision_id);
+        Response { status: 500, body: ObjectWriter::new().raw("error", &error.finish()).finish() }
+    }
+}
+
+fn call(item: &str) -> Question {
+    Question { action: "call".into(), facts: vec![Fact { name: "item".into(), value: FactValue::Text(item.into()) }] }
+}
+
+fn member<'a>(object: Option<Value<'a>>, name: &str) -> &'a str {
+    object.and_then(|object| object.get(name)?.as_str()).unwrap_or_default()
+}
+
+fn misbehave(fault: &str) {
+    match fault {
+        "loop" => loop {
+            black_box(());
+        },
+        "allocate" => loop {
+            black_box(Vec::<u8>::with_capacity(1 << 20).leak());
+        },
+        "recurse" => _ = recurse(0),
+        "trap" => std::process::abort(),
+        _ => {}
+    }
+}
+
+fn recurse(depth: u64) -> u64 {
+    if black_box(depth) == u64::MAX { 0 } else { black_box(recurse(depth + 1)) ^ depth }
+}
