@@ -24,6 +24,9 @@ pub fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal> {
     plan.replay_id = Some(pdu.request_id.clone());
     match read_operation(context.document, &pdu, &mut plan) {
         Ok(memo) => Ok(Plan { memo: Some(memo.write()), ..plan }),
+        Err(refusal) if matches!(pdu.operation, Operation::Ping | Operation::Discover | Operation::Push) => {
+            Err(refusal)
+        }
         Err(refusal) => Err(refusal.during(plan)),
     }
 }

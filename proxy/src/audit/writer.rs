@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
 use aws_lc_rs::signature::KeyPair;
+use jiff::Timestamp;
 
 use super::chain::{self, Head, Link};
 use super::files::{self, LogFile};

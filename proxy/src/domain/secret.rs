@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use hmac::{Hmac, KeyInit, Mac};
 use aws_lc_rs::rand::SystemRandom;
+use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 

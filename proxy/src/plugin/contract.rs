@@ -1,7 +1,7 @@
 //! The host's side of wit/plugin.wit.
 
-pub use exports::hornwork::plugin::codec::*;
-pub use hornwork::plugin::types::Value as FactValue;
+pub use self::exports::hornwork::plugin::codec::*;
+pub use self::hornwork::plugin::types::Value as FactValue;
 
 pub const PACKAGE: &str = "hornwork:plugin@0.1.0";
 

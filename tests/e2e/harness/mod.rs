@@ -1,0 +1,29 @@
+mod agent;
+mod http;
+mod pdu;
+mod proxy;
+
+use std::time::{Duration, Instant};
+
+pub use agent::Agent;
+pub use http::{Connection, Message, client_tls};
+pub use pdu::{Key, exec, pdu, query, timestamp};
+pub use proxy::{PERMIT_ALL, PROFILE, Proxy, Setup, hornwork};
+
+/// Only a test that is failing waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}

@@ -1,0 +1,151 @@
+//! The sandbox, tried with a plugin that misbehaves on request (tests/faulty-plugin).
+
+use serde_json::{Value, json};
+
+use crate::harness::{Message, Proxy, Setup, query};
+
+pub const FAULTY: &[u8] = include_bytes!("faulty.wasm");
+
+fn with_faulty_route(component: &[u8]) -> Setup {
+    let setup = Setup::new();
+    setup.write("faulty.wasm", component).permit_all().configure(&format!(
+        r#"[routes.faulty]
+protocol = "faulty"
+path = "/faulty"
+agent = "helpdesk"
+upstream = {{ url = "http://{}/base", secret_file = "secrets/samp-upstream.secret" }}
+
+[plugins.faulty]
+file = "faulty.wasm"
+memory = "48MiB"
+time = "1s""#,
+        setup.agent.address
+    ));
+    setup
+}
+
+fn call(proxy: &Proxy, members: Value) -> Message {
+    let mut request = query();
+    request.as_object_mut().unwrap().extend(members.as_object().unwrap().clone());
+    proxy.connect().post("/faulty", &proxy.key.sign(&request)).unwrap()
+}
+
+/// The component with a start function that loops.
+fn spinning_at_start() -> Vec<u8> {
+    let source = wasmprinter::print_bytes(FAULTY).unwrap();
+    wat::parse_str(source.replacen("(data ", "(func $spin (loop br 0)) (start $spin) (data ", 1)).unwrap()
+}
+
+#[test]
+fn each_fault_costs_one_request_and_the_next_is_served() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.serve();
+    for (fault, named) in [
+        ("loop", "time limit of 1s"),
+        ("allocate", "memory limit of 50331648 bytes"),
+        ("recurse", "trapped"),
+        ("trap", "trapped"),
+        ("huge answer", "output limit of 16777216 bytes"),
+        ("unknown action", "malformed answer"),
+        ("missing fact", "malformed answer"),
+        ("mistyped fact", "malformed answer"),
+        ("host's fact", "malformed answer"),
+        ("edit is not JSON", "malformed answer"),
+        ("edit of nothing", "malformed answer"),
+        ("edit of the agent", "malformed answer"),
+        ("undeclared code", "malformed answer"),
+        ("bad status", "malformed answer"),
+    ] {
+        let (_, record) = proxy.expect_refusal((500, "", "plugin_fault"), || call(&proxy, json!({"fault": fault})));
+        let detail = record["detail"].as_str().unwrap();
+        assert!(detail.starts_with("plugin `faulty`") && detail.contains(named), "{fault}: {detail}");
+        assert_eq!([call(&proxy, json!({})).status(), proxy.send(&query()).status()], [200, 200], "after {fault}");
+    }
+    proxy.expect_refusal((400, "", "declined"), || call(&proxy, json!({"fault": "refusal traps"})));
+}
+
+#[test]
+fn a_fault_in_review_withholds_the_reply() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.serve();
+    for fault in ["loop", "allocate", "trap"] {
+        let response = call(&proxy, json!({"reply_fault": fault}));
+        assert!(response.status() == 500 && !response.text.contains("operational"));
+        assert_eq!(setup.record_of(&response)["cause"], "plugin_fault");
+        assert_eq!(call(&proxy, json!({})).status(), 200);
+    }
+}
+
+#[test]
+fn nothing_passes_from_one_call_to_the_next() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.serve();
+    (0..5).for_each(|_| assert_eq!(call(&proxy, json!({"fault": "count calls"})).body["calls"], 1));
+    assert_eq!(setup.agent.count(), 0);
+}
+
+#[test]
+fn spinning_calls_do_not_hold_up_another_route() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.edit("time = \"1s\"", "time = \"1h\"").serve();
+    let mut request = query();
+    request["fault"] = json!("loop");
+    // More of them than there are workers, and they outlast the test.
+    let _spinning = [(); 3].map(|()| {
+        let mut connection = proxy.connect();
+        connection
+            .send(
+                "POST /faulty HTTP/1.1\nHost: h\nContent-Type: application/json",
+                setup.key.sign(&request).to_string(),
+            )
+            .unwrap();
+        connection
+    });
+    crate::harness::until("they are in flight", || proxy.status()["requests_in_flight"] == 3);
+    assert_eq!(proxy.send(&query()).status(), 200);
+}
+
+#[test]
+fn a_plugins_own_answer_needs_a_permit_and_its_conditions_filter_a_reply() {
+    let setup = with_faulty_route(FAULTY);
+    let rule =
+        r#"forbid (principal, action == Faulty::Action::"call", resource) when { context.item like "hidden*" };"#;
+    let proxy = setup.write("policies/hide.cedar", rule).serve();
+    let response = call(&proxy, json!({"mock": {"reply": {"payload": {"items": ["hidden 1", "shown", "hidden 2"]}}}}));
+    assert!(response.body["payload"]["items"] == json!(["shown"]) && setup.key.verifies(&response.body));
+    setup.write("policies/all.cedar", "");
+    proxy.reload();
+    proxy.expect_refusal((500, "", "no_permit"), || call(&proxy, json!({"fault": "count calls"})));
+}
+
+#[test]
+fn a_plugin_that_cannot_start_is_named_and_the_old_one_serves() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.serve();
+    for (component, cause) in [
+        (spinning_at_start(), "time limit of 1s while starting"),
+        (wat::parse_str(r#"(component (import "example:net/sockets" (func)))"#).unwrap(), "example:net/sockets"),
+        (wat::parse_str("(component)").unwrap(), "`protocol` world"),
+        (wat::parse_str("(module)").unwrap(), "not a usable WebAssembly component"),
+        (FAULTY[..1000].to_vec(), "not a usable WebAssembly component"),
+    ] {
+        setup.write("faulty.wasm", component);
+        setup.run(&["reload"]).expect_failure(&["hornwork.toml:", "plugin `faulty`", cause]);
+        assert_eq!(call(&proxy, json!({})).status(), 200);
+    }
+    setup.write("faulty.wasm", FAULTY).edit("path = \"/faulty\"", "path = \"/faulty\"\nsettings.fault = \"loop\"");
+    setup.run(&["reload"]).expect_failure(&["plugin `faulty` ran past its time limit"]);
+}
+
+#[test]
+fn a_plugin_file_is_reloaded_when_it_changes() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.serve();
+    let mut changed = FAULTY.to_vec();
+    let at = changed.windows(12).position(|bytes| bytes == b"item: String").unwrap();
+    changed[at..at + 12].copy_from_slice(b"item: Bool  ");
+    setup.write("faulty.wasm", changed);
+    crate::harness::until("the new plugin's schema applies", || {
+        call(&proxy, json!({})).text.contains("do not fit its schema")
+    });
+}
