@@ -16,6 +16,12 @@ pub use bindings::exports::hornwork::plugin::codec::{
 };
 pub use bindings::hornwork::plugin::types::{Fact, Problem, Value as FactValue};
 
+/// The standard library's allocator grows memory for its first byte, which costs the host two system calls
+/// in every instance. This one first uses the heap that the linker reserved.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 #[doc(hidden)]
 pub mod bindings {
     wit_bindgen::generate!({

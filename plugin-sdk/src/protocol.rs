@@ -33,7 +33,7 @@ pub struct Context<'a> {
     /// Milliseconds since the Unix epoch.
     pub now: i64,
     pub agent: &'a str,
-    pub settings: Value<'a>,
+    pub settings: Option<Value<'a>>,
     pub document: Value<'a>,
 }
 
@@ -163,13 +163,13 @@ impl<P: Protocol> raw::Guest for P {
 }
 
 fn within<T>(context: raw::Context, call: impl FnOnce(&Context) -> T) -> T {
-    let (settings, document) = (open(context.settings), open(context.document));
-    call(&Context { now: context.now, agent: &context.agent, settings: settings.root(), document: document.root() })
+    let (settings, document) = (context.settings.map(open), open(context.document));
+    call(&Context { now: context.now, agent: &context.agent, settings: root(&settings), document: document.root() })
 }
 
 /// The instance ends with the call, so freeing would be wasted work.
 fn open(json: raw::Json) -> ManuallyDrop<Document> {
-    ManuallyDrop::new(Document::from_parts(json.text, json.unescaped, json.index))
+    ManuallyDrop::new(Document::from_parts(json.text, json.unescaped.unwrap_or_default(), json.index))
 }
 
 fn root(document: &Option<ManuallyDrop<Document>>) -> Option<Value<'_>> {

@@ -49,8 +49,8 @@ fn what_a_caller_or_an_agent_chose_is_written_nowhere() {
     assert!(any_file_holds(&setup.path(""), "session_reset") && !any_file_holds(&setup.path(""), MARK));
 
     let fields = setup.record_of(&responses[0])["notes"]["field"].clone();
-    assert!(fields[0].as_str().unwrap().starts_with("hash:") && fields[1] == "system.status");
-    assert_eq!(setup.record_of(&responses[5])["notes"]["command"][0], fields[0], "equal texts have equal hashes");
+    assert!(fields[0] == "system.status" && fields[1].as_str().unwrap().starts_with("hash:"));
+    assert_eq!(setup.record_of(&responses[5])["notes"]["command"][0], fields[1], "equal texts have equal hashes");
 
     let proxy = setup.configure("[audit]\nplain = [\"command\"]").serve();
     assert_eq!(

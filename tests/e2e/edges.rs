@@ -206,3 +206,39 @@ fn the_admin_api_needs_an_operators_token() {
     setup.run(&["status", "--json", "--config=none", "--admin", &url, "--token-file=secrets/admin.token"]).json();
     setup.run(&["status", "--token-file=secrets/manager-1.secret"]).expect_failure(&["operator's token"]);
 }
+
+#[test]
+fn senders_of_unfinished_bodies_take_no_place_and_only_their_own_share() {
+    let setup = Setup::new();
+    setup.edit("[listen]", "[listen]\ntrusted_proxies = [\"127.0.0.1\"]");
+    let proxy = setup.configure("[limits]\nrequests = 1\narriving_size = \"128KiB\"").serve();
+    let stall = || {
+        let mut connection = proxy.connect();
+        connection
+            .write(chunked_head().replace("Host:", "Expect: 100-continue\r\nX-Forwarded-For: 192.0.2.1\r\nHost:"))
+            .unwrap();
+        (connection.read().unwrap(), connection)
+    };
+    let stalled = [(); 4].map(|()| stall());
+    assert!(stalled.iter().all(|(response, _)| response.status() == 100));
+    proxy.expect_refusal((503, "back_pressure", "too_many_bodies"), || stall().0);
+    assert_eq!(proxy.send(&query()).status(), 200);
+}
+
+#[test]
+fn an_idle_connection_outlives_the_header_timeout_but_not_its_own() {
+    let setup = Setup::new();
+    let proxy = setup.configure("[limits]\nheader_timeout = \"1s\"\nidle_timeout = \"1h\"").serve();
+    let [mut idle, mut stalling] = [(); 2].map(|()| proxy.connect());
+    for connection in [&mut idle, &mut stalling] {
+        connection.post("/samp", &setup.key.sign(&query())).unwrap();
+    }
+    stalling.write("POST /samp HTTP/1.1\r\nHo").unwrap();
+    stalling.expect_close();
+    assert_eq!(idle.post("/samp", &setup.key.sign(&query())).unwrap().status(), 200);
+    setup.edit("1h", "200ms");
+    proxy.reload();
+    let mut brief = proxy.connect();
+    brief.post("/samp", &setup.key.sign(&query())).unwrap();
+    brief.expect_close();
+}

@@ -78,6 +78,7 @@ fn policy_mistakes() {
     for (rule, message) in [
         (forbid("context.comand == \"x\""), "did you mean `command`?"),
         (forbid("context has comand"), "can never apply"),
+        (forbid("principal == Peer::\"mangaer\""), "did you mean `manager`?"),
         (forbid("resource.autonomy == Autonomy::\"critcal-write\""), "critcal-write"),
         (forbid("resource.trust == \"trusted\""), "String"),
         (forbid("true").replace("exec", "exce"), "exce"),

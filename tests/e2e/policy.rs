@@ -120,3 +120,35 @@ fn a_forbid_that_overflows_denies() {
     let (_, record) = proxy.expect_refusal((403, "policy_denied", "rule_failed"), || proxy.send(&request));
     assert_eq!(record["rules"], json!(["overflows"]));
 }
+
+#[test]
+fn subscribing_to_everything_does_not_pass_an_allow_list() {
+    let setup = Setup::new();
+    let rule = r#"permit (principal, action == Samp::Action::"subscribe", resource) when { ["alert"].containsAll(context.event_types) };"#;
+    let proxy = setup.write("policies/samp.cedar", rule).serve();
+    assert_eq!(proxy.send(&pdu("subscribe", json!({"event_types": ["alert"]}))).status(), 200);
+    for payload in [json!({}), json!({"event_types": []}), json!({"event_types": ["alert", "other"]})] {
+        proxy.expect_refusal((403, "policy_denied", "no_permit"), || proxy.send(&pdu("subscribe", payload)));
+    }
+}
+
+#[test]
+fn a_remembered_ruling_never_stands_in_for_another_request() {
+    let setup = Setup::new();
+    let rule = r#"forbid (principal, action == Samp::Action::"query", resource) when {
+        context["f\u{69}elds"].contains("ab") || (context has "s\u{6f}urce" && !context["s\u{6f}urce"].isLoopback())
+    };"#;
+    let proxy = setup
+        .edit("[listen]", "[listen]\ntrusted_proxies = [\"127.0.0.1\"]")
+        .write("policies/more.cedar", rule)
+        .serve();
+    for (fields, source, want) in
+        [(["a", "b"], "::1", 200), (["ab", ""], "::1", 403), (["a", "b"], "192.0.2.1", 403)].repeat(2)
+    {
+        let head = format!("POST /samp HTTP/1.1\nHost: h\nContent-Type: application/json\nX-Forwarded-For: {source}");
+        assert_eq!(
+            proxy.raw(&head, setup.key.sign(&pdu("query", json!({"fields": fields}))).to_string()).status(),
+            want
+        );
+    }
+}

@@ -191,3 +191,27 @@ fn without_watching_status_shows_what_differs() {
     proxy.stop();
     setup.run(&["reload"]).expect_failure(&["no proxy is serving"]);
 }
+
+#[test]
+fn watching_can_be_switched_on_by_a_reload() {
+    let setup = Setup::new();
+    let proxy = setup.configure("[reload]\nwatch = false").serve();
+    setup.edit("watch = false", "watch = true");
+    proxy.reload();
+    setup.permit_all();
+    await_exec(&proxy, 200, "the edit applies");
+}
+
+#[test]
+fn holding_back_a_body_does_not_keep_an_old_policy_in_force() {
+    let setup = Setup::new();
+    let proxy = setup.permit_all().serve();
+    let (body, mut connection) = (setup.key.sign(&exec()).to_string(), proxy.connect());
+    let head = "POST /samp HTTP/1.1\r\nHost: h\r\nContent-Type: application/json\r\nExpect: 100-continue";
+    connection.write(format!("{head}\r\nContent-Length: {}\r\n\r\n", body.len())).unwrap();
+    assert_eq!(connection.read().unwrap().status(), 100);
+    setup.write("policies/all.cedar", "");
+    proxy.reload();
+    connection.write(body).unwrap();
+    proxy.expect_refusal((403, "policy_denied", "no_permit"), || connection.read().unwrap());
+}

@@ -53,12 +53,9 @@ fn a_kill_while_the_agent_works_leaves_the_id_taken_and_the_request_on_record() 
     connection.send("POST /samp HTTP/1.1\nHost: h\nContent-Type: application/json", request.to_string()).unwrap();
     setup.agent.await_count(1);
     drop(proxy);
-    assert!(
-        setup
-            .records()
-            .iter()
-            .any(|record| record["verdict"] == "admitted" && record["message_id"] == request["request_id"])
-    );
+    assert!(setup.records().iter().any(|record| record["verdict"] == "admitted"
+        && record["forwarded"] == true
+        && record["message_id"] == request["request_id"]));
     setup.agent.release();
     let proxy = setup.serve();
     proxy.expect_refusal(GONE, || proxy.post(&request));
@@ -116,12 +113,12 @@ fn a_retry_is_judged_again_and_a_refusal_spends_no_id() {
 fn a_full_ledger_pushes_back_and_forgets_nothing() {
     let setup = Setup::new();
     let other = setup.add_peer("other", "");
-    let proxy = setup.configure("[replay]\nmax_durable_ids = 2").permit_all().serve();
+    let proxy = setup.configure("[replay]\nmax_durable_records = 6").permit_all().serve();
     let first = exec();
     assert_eq!(proxy.send(&first).status(), 200);
     proxy.expect_refusal((503, "back_pressure", "ledger_full"), || proxy.send(&exec()));
     assert_eq!([proxy.post(&other.sign(&exec())).status(), proxy.send(&query()).status()], [200, 200]);
-    setup.edit("max_durable_ids = 2", "max_durable_ids = 1");
+    setup.edit("max_durable_records = 6", "max_durable_records = 1");
     proxy.reload();
     assert_eq!((proxy.send(&first).body["payload"]["output"]["run"].as_u64(), setup.agent.count()), (Some(1), 3));
 }
@@ -189,4 +186,31 @@ fn two_proxies_cannot_share_a_state_folder() {
     let proxy = setup.serve();
     setup.refused().expect_failure(&["another hornwork is using"]);
     proxy.reload();
+}
+
+#[test]
+fn renaming_a_peer_does_not_let_its_exec_run_again() {
+    let setup = Setup::new();
+    let (proxy, request) = (setup.permit_all().serve(), exec());
+    assert_eq!(proxy.send(&request).status(), 200);
+    setup.edit("[peers.manager]", "[peers.boss]").edit("peer = \"manager\"", "peer = \"boss\"");
+    proxy.reload();
+    proxy.expect_refusal(REPLAYED, || proxy.send(&request));
+}
+
+#[test]
+fn a_twin_is_judged_on_the_policy_in_force_when_its_wait_ends() {
+    let setup = Setup::new();
+    let (proxy, request) = (setup.permit_all().serve(), held(exec()));
+    let mut statuses = scope(|threads| {
+        let copies = [(); 2].map(|()| threads.spawn(|| proxy.send(&request).status()));
+        setup.agent.await_count(1);
+        until("both are in flight", || proxy.status()["requests_in_flight"] == 2);
+        setup.write("policies/all.cedar", "");
+        proxy.reload();
+        setup.agent.release();
+        copies.map(|copy| copy.join().unwrap())
+    });
+    statuses.sort_unstable();
+    assert_eq!(statuses, [200, 403]);
 }

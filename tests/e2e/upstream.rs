@@ -29,7 +29,7 @@ fn a_bad_reply_is_withheld_and_the_request_never_runs_again() {
         ("bad_reply", "version_unsupported", json!({"reply": {"version": "1"}})),
         ("bad_reply", "agent", json!({"reply": {"agent_id": "other"}})),
         ("bad_reply", "timestamp", json!({"reply": {"timestamp": timestamp(-3600)}})),
-        ("upstream_failed", "502", json!({"status": 502, "content_type": "text/html"})),
+        ("bad_reply", "502", json!({"status": 502, "content_type": "text/html"})),
         ("upstream_failed", "larger than", json!({"padding": 1 << 20})),
         ("upstream_failed", "closed", json!({"hang_up": true})),
     ] {

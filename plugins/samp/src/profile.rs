@@ -110,6 +110,15 @@ impl Findings {
         })
     }
 
+    /// An operator's schema under a mistyped name would hold nothing to it.
+    fn all_listed(&mut self, settings: Value, key: &str, listed: &BTreeSet<&str>, at: &str) {
+        for (name, _) in
+            settings.get(key).into_iter().flat_map(Value::members).filter(|(name, _)| !listed.contains(name))
+        {
+            self.error(at, format!("the route's `settings.{key}` names `{name}`, which is not in this list"));
+        }
+    }
+
     fn flag(&mut self, flag: Option<Value>, at: &str, key: &str) -> bool {
         flag.and_then(Value::as_bool).unwrap_or_else(|| {
             self.error(&pointer_to(at, key), format!("`{key}` must be true or false"));
@@ -174,6 +183,7 @@ fn config_policy(policy: Value, settings: Value, findings: &mut Findings) -> Opt
     let [enabled, audit, cooldown, rate, writable, schemas] = findings.section(policy, at, keys);
     let (enabled, prepared) = shared_policy([enabled, audit, cooldown, rate], at, findings);
     let writable = findings.names(writable, at, "writable_fields");
+    findings.all_listed(settings, "field_schemas", &writable, "/config_policy/writable_fields");
     let at = "/config_policy/field_schemas";
     for (name, _) in schemas.map(|schemas| findings.table(schemas, at)).into_iter().flatten() {
         if !writable.contains(name) {
@@ -214,11 +224,12 @@ fn exec_policy(policy: Value, settings: Value, findings: &mut Findings) -> Optio
     if let Some(own) = own {
         settings::check_commands(own, "/exec_policy/commands", findings);
     }
-    let commands =
-        findings.names(allowed, at, "allowed_commands").into_iter().fold(ObjectWriter::new(), |all, name| {
-            let command = [settings.get("commands"), own].into_iter().flatten().find_map(|commands| commands.get(name));
-            all.raw(name, command.and_then(|command| command.get("params")).map_or("{}", Value::raw))
-        });
+    let allowed = findings.names(allowed, at, "allowed_commands");
+    findings.all_listed(settings, "commands", &allowed, "/exec_policy/allowed_commands");
+    let commands = allowed.into_iter().fold(ObjectWriter::new(), |all, name| {
+        let command = [settings.get("commands"), own].into_iter().flatten().find_map(|commands| commands.get(name));
+        all.raw(name, command.and_then(|command| command.get("params")).map_or("{}", Value::raw))
+    });
     enabled.then(|| prepared.raw("commands", &commands.finish()).finish())
 }
 

@@ -8,8 +8,12 @@ use crate::pdu::{Operation, Pdu, fields, optional};
 use crate::reply::{Memo, subscription_handle};
 use crate::schema;
 
-/// An audit record names this many of a request's fields.
-const NOTED_FIELDS: usize = 16;
+/// An audit record names this many of a request's fields or parameters, and counts the other fields.
+const NOTED_DECLARED: usize = 200;
+const NOTED_UNDECLARED: usize = 16;
+
+/// What policy sees in place of an absent filter.
+const EVERY: &str = "*";
 
 pub fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal> {
     // Any other path or method could carry a PDU round the checks below, so none is left to policy.
@@ -60,10 +64,11 @@ fn query(profile: Value, payload: Value, plan: &mut Plan) -> Result<(), Refusal>
 fn subscribe(pdu: &Pdu, plan: &mut Plan) -> Result<Option<i64>, Refusal> {
     let [event_types, category, ttl] = fields(pdu.payload, ["event_types", "category", "ttl_seconds"])?;
     let event_types = optional(event_types, "`event_types` must be an array of strings", strings)?;
-    plan.add_fact("event_types", FactValue::Texts(event_types.unwrap_or_default()));
-    if let Some(category) = optional(category, "`category` must be a string", Value::as_str)? {
-        plan.add_fact("category", FactValue::Text(category.to_owned()));
-    }
+    // An empty filter means every event (§8.2.6), and an empty set would pass any allow-list.
+    let event_types = event_types.filter(|types| !types.is_empty()).unwrap_or_else(|| vec![EVERY.to_owned()]);
+    plan.add_fact("event_types", FactValue::Texts(event_types));
+    let category = optional(category, "`category` must be a string", Value::as_str)?.filter(|name| !name.is_empty());
+    plan.add_fact("category", FactValue::Text(category.unwrap_or(EVERY).to_owned()));
     let ttl = optional(ttl, "`ttl_seconds` must be a positive integer", |ttl| ttl.as_i64().filter(|ttl| *ttl > 0))?;
     if let Some(ttl) = ttl {
         plan.add_fact("ttl_seconds", FactValue::Integer(ttl));
@@ -123,7 +128,7 @@ fn exec(profile: Value, payload: Value, plan: &mut Plan) -> Result<(), Refusal> 
                 .because(format!("member {} of `params` is not a parameter of `{command}`", position + 1))
         })?;
         schema::admit(rules, name, value)?;
-        plan.notes.extend((position < NOTED_FIELDS).then(|| Note::declared("param", name)));
+        plan.notes.extend((position < NOTED_DECLARED).then(|| Note::declared("param", name)));
     }
     let is_missing = |name| params.and_then(|params| params.get(name)).is_none();
     if let Some((name, _)) = declared.members().find(|(name, rules)| schema::is_required(*rules) && is_missing(name)) {
@@ -134,9 +139,19 @@ fn exec(profile: Value, payload: Value, plan: &mut Plan) -> Result<(), Refusal> 
     Ok(())
 }
 
-fn describe_fields(declared: Option<Value>, names: Vec<String>, plan: &mut Plan) {
-    let is_declared = |name| declared.is_some_and(|declared| declared.get(name).is_some());
-    plan.notes.extend(names.iter().take(NOTED_FIELDS).map(|name| note("field", name, is_declared(name))));
+fn describe_fields(declared: Option<Value>, mut names: Vec<String>, plan: &mut Plan) {
+    names.sort_unstable();
+    names.dedup();
+    let mut declared: Vec<_> = declared.into_iter().flat_map(Value::members).map(|(name, _)| name).collect();
+    declared.sort_unstable();
+    // Declared names first, so that made-up ones cannot crowd them out of the record.
+    let (known, unknown): (Vec<_>, Vec<_>) =
+        names.iter().partition(|name| declared.binary_search(&name.as_str()).is_ok());
+    plan.notes.extend(known.into_iter().take(NOTED_DECLARED).map(|name| Note::declared("field", name)));
+    plan.notes.extend(unknown.into_iter().take(NOTED_UNDECLARED).map(|name| Note::chosen("field", name)));
+    if plan.notes.len() < names.len() {
+        plan.notes.push(Note::declared("more_fields", &(names.len() - plan.notes.len()).to_string()));
+    }
     let mut categories: Vec<_> = names.iter().filter_map(|name| name.split('.').next()).collect();
     categories.dedup();
     plan.add_fact("categories", FactValue::Texts(categories.into_iter().map(str::to_owned).collect()));

@@ -46,7 +46,7 @@ fn describe(operation: Operation, payload: &Json) -> Result<Plan, String> {
     let draft =
         Draft { operation, direction: "request", agent_id: "a", request_id, now: 0, payload: &payload.to_string() };
     let body = Document::parse(draft.write()).unwrap();
-    let context = Context { now: 0, agent: "a", settings: settings.root(), document: prepared.root() };
+    let context = Context { now: 0, agent: "a", settings: Some(settings.root()), document: prepared.root() };
     let request = Request { method: "POST", target: "", headers: &[], body: Some(body.root()) };
     Samp::describe(&context, &request).map_err(|refusal| refusal.code)
 }
@@ -111,6 +111,7 @@ fn invalid_profiles_are_refused_at_the_faulty_place() {
         ("/config_policy/writable_fields", json!("system.log_level")),
         ("/config_policy/field_schemas/system.log_level", json!("https://example.com/schema")),
         ("/exec_policy/cooldown", json!(-1)),
+        ("/exec_policy/allowed_commands", json!(["scale", "flush"])),
         ("/exec_policy/commands/scale/params/count", json!({"min": 1})),
         ("/exec_policy/commands/scale/params/count/min", json!(10)),
         ("/exec_policy/commands/scale/params/zone/pattern", json!("a)|(b")),

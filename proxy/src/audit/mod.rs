@@ -28,7 +28,7 @@ use self::budget::{Budget, Sender};
 use self::queue::{Priority, Queue};
 use self::writer::Writer;
 use crate::config;
-use crate::domain::{KeyedHash, Refusal};
+use crate::domain::{KeyedHash, Refusal, reached_disk};
 
 pub struct Audit {
     queue: Arc<Queue>,
@@ -73,7 +73,7 @@ impl Audit {
         now: Timestamp,
     ) -> Result<(), Refusal> {
         let written = self.queue.push_durably(&record::decision(decision, outcome, now));
-        (written.await == Ok(true)).then_some(()).ok_or(Refusal::AuditUnavailable)
+        reached_disk(written).await.then_some(()).ok_or(Refusal::AuditUnavailable)
     }
 
     /// The id of the summary that this refusal joins, if its sender is past the budget.
@@ -100,9 +100,9 @@ impl Audit {
     }
 
     /// Writes what is queued and a last checkpoint.
-    pub fn close(&self) {
+    pub fn close(&self, abandoned: usize) {
         self.write_summaries();
-        self.event(&Event::Stop);
+        self.event(&Event::Stop { abandoned });
         self.queue.close();
         self.writer.lock().take().map(JoinHandle::join);
     }

@@ -36,6 +36,7 @@ struct State {
     batch: Batch,
     settings: config::Audit,
     writer_idle: bool,
+    closed: bool,
     unrecorded: u64,
 }
 
@@ -50,7 +51,7 @@ pub struct Batch {
 
 impl Queue {
     pub fn new(settings: config::Audit) -> Self {
-        let state = State { batch: Batch::default(), settings, writer_idle: false, unrecorded: 0 };
+        let state = State { batch: Batch::default(), settings, writer_idle: false, closed: false, unrecorded: 0 };
         Self { state: Mutex::new(state), wake: Condvar::new(), writable: AtomicBool::new(true) }
     }
 
@@ -91,7 +92,8 @@ impl Queue {
     }
 
     pub fn close(&self) {
-        self.state.lock().batch.closing = true;
+        let mut state = self.state.lock();
+        (state.closed, state.batch.closing) = (true, true);
         self.wake.notify_one();
     }
 
@@ -129,6 +131,7 @@ impl Queue {
 
     fn has_room(&self, state: &State, priority: Priority) -> bool {
         match priority {
+            _ if state.closed => false,
             Priority::Ordinary => self.writable.load(Ordering::Relaxed) && state.batch.bytes.len() < MAX_QUEUED_BYTES,
             Priority::Promised => state.batch.bytes.len() < 2 * MAX_QUEUED_BYTES,
         }

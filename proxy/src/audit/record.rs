@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::domain::{Name, RuleId};
+use crate::domain::{Name, Rules};
 
 /// What is known of one message. It fills as the stages pass.
 #[derive(Serialize)]
@@ -30,8 +30,8 @@ pub struct Decision {
     pub message_id: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub notes: BTreeMap<String, Vec<String>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub rules: Vec<RuleId>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub rules: Rules,
     /// The message was, or may have been, sent to the agent.
     pub forwarded: bool,
 }
@@ -49,7 +49,7 @@ impl Decision {
             action: None,
             message_id: None,
             notes: BTreeMap::new(),
-            rules: Vec::new(),
+            rules: Rules::default(),
             forwarded: false,
         }
     }
@@ -92,7 +92,10 @@ pub enum Event<'a> {
         unsigned: bool,
         torn_bytes: usize,
     },
-    Stop,
+    /// `abandoned` requests were still in flight, and have no last record.
+    Stop {
+        abandoned: usize,
+    },
     Snapshot {
         snapshot: &'a str,
         trigger: &'a str,

@@ -28,7 +28,7 @@ impl Fixture {
         for _ in 0..records {
             write(&audit).await.unwrap();
         }
-        audit.close();
+        audit.close(0);
     }
 
     fn first_file(&self) -> PathBuf {
@@ -114,7 +114,7 @@ async fn a_full_log_refuses_requests_and_keeps_room_for_operators() {
         assert!(written < 300);
     }
     audit.event(&Event::Snapshot { snapshot: "after it filled", trigger: "test" });
-    audit.close();
+    audit.close(0);
     assert_eq!(log.verify().unwrap().first_seq, 1);
     let texts = list_files(&log.folder()).unwrap().into_iter().map(|file| fs::read_to_string(file.path).unwrap());
     assert!(texts.collect::<String>().contains("after it filled"));

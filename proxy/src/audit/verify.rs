@@ -24,6 +24,8 @@ pub struct Report {
     pub last_seq: u64,
     /// Records after the last checkpoint: chained, but not yet signed.
     pub unsigned_records: u64,
+    /// Records that a crash left unsigned. The next start signed them as it found them.
+    pub adopted_records: u64,
     pub torn_bytes: usize,
     pub anchored: bool,
 }
@@ -98,6 +100,9 @@ impl Walk<'_> {
         self.head = Head::at(link.seq, line);
         self.report.records += 1;
         self.report.last_seq = link.seq;
+        if link.kind == "start" {
+            self.report.adopted_records += self.report.unsigned_records;
+        }
         self.report.unsigned_records += 1;
         self.pruned_to.0 = link.first_kept.unwrap_or(self.pruned_to.0);
         if link.is_checkpoint() {

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::signature::KeyPair;
@@ -20,6 +20,9 @@ use crate::config::{self, WhenFull};
 use crate::domain::write_private;
 
 const HOUSEKEEPING: Duration = Duration::from_secs(1);
+
+/// A quiet log starts a new file this often, so that retention can reach the old one.
+const LONGEST_FILE: Duration = Duration::from_secs(24 * 3600);
 
 /// Requests stop this far short of the cap, leaving the rest for what operators do.
 fn request_cap(settings: &config::Audit) -> u64 {
@@ -49,6 +52,7 @@ struct Current {
     log: LogFile,
     file: File,
     length: u64,
+    created: SystemTime,
 }
 
 impl Writer {
@@ -98,7 +102,7 @@ impl Writer {
             torn_bytes: end.torn_bytes,
         });
         writer.checkpoint()?;
-        writer.housekeep(&settings)?;
+        writer.housekeep(&settings, false)?;
         writer.report(&Ok(()), &settings);
         Ok(writer)
     }
@@ -118,6 +122,13 @@ impl Writer {
             batch.waiters.into_iter().for_each(|waiter| _ = waiter.send(written.is_ok() && !stalled));
             let settings = self.queue.settings();
             let result = written.map_err(Into::into).and_then(|()| self.maintain(&settings, batch.closing));
+            if let Err(error) = &result {
+                let kind = error.downcast_ref().map(io::Error::kind);
+                _ = self.housekeep(
+                    &settings,
+                    matches!(kind, Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)),
+                );
+            }
             self.report(&result, &settings);
             if batch.closing {
                 return;
@@ -133,9 +144,12 @@ impl Writer {
                 self.add(&Event::Unrecorded { count });
             }
         }
-        // Deleting goes by whole files, so a file must be a small part of the cap.
+        // Deleting goes by whole files, so a file must be a small part of the cap and of the retention.
         let file_size = settings.file_size.min(settings.max_size / 8) as u64;
-        let rotate = self.current.as_ref().is_some_and(|current| current.length >= file_size);
+        let file_age = (settings.retention / 8).min(LONGEST_FILE);
+        let rotate = self.current.as_ref().is_some_and(|current| {
+            current.length >= file_size || current.created.elapsed().is_ok_and(|age| age > file_age)
+        });
         if closing || rotate || self.last_checkpoint.elapsed() >= settings.checkpoint_interval {
             self.checkpoint()?;
         }
@@ -144,7 +158,7 @@ impl Writer {
         }
         let must_delete = !has_room && settings.when_full == WhenFull::DeleteOldest;
         if rotate || must_delete || self.last_housekeeping.elapsed() >= HOUSEKEEPING {
-            self.housekeep(settings)?;
+            self.housekeep(settings, false)?;
         }
         Ok(self.write(false)?)
     }
@@ -207,7 +221,7 @@ impl Writer {
     }
 
     /// Measures the folder afresh, since an operator may have moved files, and deletes what the settings say.
-    fn housekeep(&mut self, settings: &config::Audit) -> Result<()> {
+    fn housekeep(&mut self, settings: &config::Audit, mut disk_full: bool) -> Result<()> {
         self.last_housekeeping = Instant::now();
         if self.current.as_ref().is_some_and(|current| !current.log.path.exists()) {
             self.current = None;
@@ -219,15 +233,16 @@ impl Writer {
         let mut size = self.size();
         let doomed = closed.iter().take_while(|(file, _)| {
             let age = file.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
-            let in_the_way = settings.when_full == WhenFull::DeleteOldest && size >= request_cap(settings) / 8 * 7;
+            let in_the_way = settings.when_full == WhenFull::DeleteOldest
+                && (std::mem::take(&mut disk_full) || size >= request_cap(settings) / 8 * 7);
             size -= file.len();
             age > settings.retention || in_the_way
         });
         let (doomed, kept) = closed.split_at(doomed.count());
         if !doomed.is_empty() {
-            // Signed first, so that a missing start is never left unexplained.
+            // Signed first, so that a missing start is explained; on a full disk, as soon as deleting has made room.
             self.add(&Event::Pruned { first_kept: kept.first().map_or(open_from, |(_, log)| log.first_seq) });
-            self.checkpoint()?;
+            _ = self.checkpoint();
         }
         for (file, log) in doomed {
             fs::remove_file(&log.path)?;
@@ -241,6 +256,7 @@ impl Current {
     fn open(log: LogFile) -> io::Result<Self> {
         let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(&log.path)?;
         log.path.parent().map(|folder| File::open(folder)?.sync_all()).transpose()?;
-        Ok(Self { length: file.metadata()?.len(), log, file })
+        let metadata = file.metadata()?;
+        Ok(Self { length: metadata.len(), created: metadata.created().unwrap_or(SystemTime::now()), log, file })
     }
 }

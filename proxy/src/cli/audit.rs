@@ -94,11 +94,16 @@ pub fn verify(config: &Path, options: &Verify) -> Result<Report> {
 }
 
 pub fn describe(report: &Report) -> Vec<String> {
-    let Report { records, checkpoints, first_seq, last_seq, unsigned_records, torn_bytes, anchored } = *report;
+    let Report { records, checkpoints, first_seq, last_seq, unsigned_records, adopted_records, torn_bytes, anchored } =
+        *report;
     let mut lines = vec![format!(
         "verified {records} records ({first_seq} to {last_seq}), {checkpoints} of them signed checkpoints"
     )];
     lines.extend((unsigned_records > 0).then(|| format!("the last {unsigned_records} are chained but not yet signed")));
+    lines.extend(
+        (adopted_records > 0)
+            .then(|| format!("{adopted_records} were signed only after a restart, as they were found then")),
+    );
     lines.extend((torn_bytes > 0).then(|| format!("{torn_bytes} bytes of an unfinished record follow")));
     lines.extend((!anchored).then(|| "no anchor was met, so records cut from the end would not show".to_owned()));
     lines

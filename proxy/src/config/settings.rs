@@ -95,11 +95,13 @@ table! {
         #[serde(deserialize_with = "units::duration")]
         idle_timeout: Duration = Duration::from_secs(60),
         #[serde(deserialize_with = "units::duration")]
-        drain_timeout: Duration = Duration::from_secs(30),
+        drain_timeout: Duration = Duration::from_secs(40),
         #[serde(deserialize_with = "units::size")]
         header_size: usize = 32 * KIB,
         #[serde(deserialize_with = "units::size")]
         body_size: usize = MIB,
+        #[serde(deserialize_with = "units::size")]
+        arriving_size: usize = 512 * MIB,
         #[serde(deserialize_with = "units::size")]
         profile_size: usize = 256 * KIB,
         streams: NonZeroU32 = count(100),
@@ -116,7 +118,7 @@ table! {
         #[serde(deserialize_with = "units::duration")]
         durable_for: Duration = Duration::from_secs(24 * 3600),
         max_ids: NonZeroU32 = count(4_000_000),
-        max_durable_ids: NonZeroU32 = count(2_000_000),
+        max_durable_records: NonZeroU32 = count(4_000_000),
         #[serde(deserialize_with = "units::size")]
         reply_cache_size: usize = 32 * MIB,
     }

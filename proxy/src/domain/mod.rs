@@ -1,11 +1,13 @@
 //! Types that every stage shares.
 
+mod disk;
 mod identity;
 mod refusal;
 mod secret;
 mod text;
 
+pub use disk::reached_disk;
 pub use identity::{Name, Period, Trust};
-pub use refusal::{Class, PluginFault, Refusal, RuleId};
+pub use refusal::{Class, PluginFault, Refusal, RuleId, Rules};
 pub use secret::{KeyedHash, Secret, write_private};
 pub use text::{nearest, printable};

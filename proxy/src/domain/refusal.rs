@@ -8,6 +8,7 @@ use hornwork_json::{InexactNumber, ParseError};
 use super::Name;
 
 pub type RuleId = Arc<str>;
+pub type Rules = Arc<[RuleId]>;
 
 /// `Display` is the operator's explanation, for the audit record.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +17,8 @@ pub enum Refusal {
     TooManyConnections,
     #[error("too many requests are in flight (limits.requests)")]
     TooManyRequests,
+    #[error("too many bodies are still arriving, from this source or in all (limits.arriving_size)")]
+    TooManyBodies,
     #[error("the path is ambiguous: it has a dot segment, an empty segment, `;`, `\\` or a needless escape")]
     AmbiguousPath,
     #[error("the request names no host, or more than one")]
@@ -61,21 +64,21 @@ pub enum Refusal {
     ReplayedId,
     #[error("this message was already forwarded, and its reply is not known; it will not run again")]
     ReplyGone,
-    #[error("the message is as old as ids that have been forgotten; send it with a new id and timestamp")]
+    #[error("the message is as old as ids that have been forgotten; it needs a new id and a later timestamp")]
     BeforeMemory,
     #[error("an earlier copy of this message is still being served")]
     TwinTimeout,
     #[error("no policy permits this")]
     NoPermit,
     #[error("a policy forbids this")]
-    Forbidden(Vec<RuleId>),
+    Forbidden(Rules),
     #[error("a policy failed to evaluate")]
-    RuleFailed(Vec<RuleId>),
+    RuleFailed(Rules),
     #[error("there is no such {0}")]
     UnknownHandle(String),
     #[error("the agent's limit `{0}` is reached")]
     LimitReached(String, Duration),
-    #[error("the replay ledger has no room for this sender (replay.max_ids, replay.max_durable_ids)")]
+    #[error("the replay ledger has no room for this sender (replay.max_ids, replay.max_durable_records)")]
     LedgerFull,
     #[error("the state store cannot be written")]
     StoreUnavailable,
@@ -89,8 +92,8 @@ pub enum Refusal {
     UpstreamUnreachable(String),
     #[error("the upstream gave no complete reply: {0}")]
     UpstreamFailed(String),
-    #[error("the upstream's reply was withheld: {0}")]
-    BadReply(Box<Refusal>),
+    #[error("the upstream's reply, with status {0}, was withheld: {1}{hint}", hint = secret_hint(.1))]
+    BadReply(u16, Box<Refusal>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -144,17 +147,20 @@ impl Refusal {
             Self::NoPermit | Self::Forbidden(_) | Self::RuleFailed(_) => "policy does not allow this".into(),
             Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
             Self::UpstreamFailed(_) => "the agent gave no complete reply; the request may have run".into(),
-            Self::BadReply(why) => {
+            Self::BadReply(_, why) if why.class() == Class::Unauthenticated => {
+                "the request may have run, but the agent's reply failed authentication".into()
+            }
+            Self::BadReply(_, why) => {
                 format!("the request may have run, but its reply was withheld: {}", why.for_caller())
             }
             _ => self.to_string(),
         }
     }
 
-    pub fn rules(&self) -> Option<&[RuleId]> {
+    pub fn rules(&self) -> Option<Rules> {
         match self {
-            Self::Forbidden(rules) | Self::RuleFailed(rules) => Some(rules),
-            Self::NoPermit => Some(&[]),
+            Self::Forbidden(rules) | Self::RuleFailed(rules) => Some(rules.clone()),
+            Self::NoPermit => Some(Rules::default()),
             _ => None,
         }
     }
@@ -170,6 +176,7 @@ impl Refusal {
         match self {
             Self::TooManyConnections => ("too_many_connections", Class::Unavailable),
             Self::TooManyRequests => ("too_many_requests", Class::Unavailable),
+            Self::TooManyBodies => ("too_many_bodies", Class::Unavailable),
             Self::AmbiguousPath => ("ambiguous_path", Class::Malformed),
             Self::AmbiguousHost => ("ambiguous_host", Class::Malformed),
             Self::NoRoute => ("no_route", Class::NotFound),
@@ -207,7 +214,15 @@ impl Refusal {
             Self::UpstreamBusy => ("upstream_busy", Class::Unavailable),
             Self::UpstreamUnreachable(_) => ("upstream_unreachable", Class::Unavailable),
             Self::UpstreamFailed(_) => ("upstream_failed", Class::Failed),
-            Self::BadReply(_) => ("bad_reply", Class::Failed),
+            Self::BadReply(_, why) if matches!(**why, Self::Plugin(..)) => ("plugin_fault", Class::Failed),
+            Self::BadReply(..) => ("bad_reply", Class::Failed),
         }
+    }
+}
+
+fn secret_hint(why: &Refusal) -> &'static str {
+    match why.class() {
+        Class::Unauthenticated => "; check that the agent has the route's upstream secret and key_id",
+        _ => "",
     }
 }

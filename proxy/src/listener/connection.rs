@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hyper::server::conn::{http1, http2};
@@ -13,6 +13,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
+use tokio_util::io::InspectReader;
 
 use super::{Handler, Listener};
 use crate::config::Limits;
@@ -28,12 +29,25 @@ const MIN_BUFFER_BYTES: usize = 128 << 10;
 struct Activity {
     begun: AtomicU64,
     finished: AtomicU64,
+    /// Bytes have come since the last response, so a request's headers are on their way.
+    heard: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Serving,
+    /// Waiting, after this many requests.
+    Headers(u64),
+    Idle(u64),
 }
 
 impl Activity {
-    /// How many requests there have been, if none is in flight.
-    fn at_rest(&self) -> Option<u64> {
-        Some(self.finished.load(Relaxed)).filter(|finished| *finished == self.begun.load(Relaxed))
+    fn phase(&self) -> Phase {
+        match self.finished.load(Relaxed) {
+            finished if finished != self.begun.load(Relaxed) => Phase::Serving,
+            finished if finished == 0 || self.heard.load(Relaxed) => Phase::Headers(finished),
+            finished => Phase::Idle(finished),
+        }
     }
 }
 
@@ -66,59 +80,65 @@ impl<H: Handler> Listener<H> {
             activity.begun.fetch_add(1, Relaxed);
             // In a task of its own, so that a caller who hangs up cannot stop it between commit and audit.
             self.drain.tasks.spawn(async move {
-                let response = handler.handle(request, address, admission).await;
+                let response = Box::pin(handler.handle(request, address, admission)).await;
+                activity.heard.store(false, Relaxed);
                 activity.finished.fetch_add(1, Relaxed);
                 response
             })
         });
-        let patience = if over_cap { [PARTING; 2] } else { [limits.header_timeout, limits.idle_timeout] };
         if is_http2 {
             let mut builder = http2::Builder::new(TokioExecutor::new());
             builder.timer(TokioTimer::new()).max_concurrent_streams(limits.streams.get());
             builder.max_header_list_size(limits.header_size.try_into().unwrap_or(u32::MAX));
             let connection = Box::pin(builder.serve_connection(TokioIo::new(stream), service));
-            self.supervise(connection, http2::Connection::graceful_shutdown, &activity, patience, over_cap).await
+            self.supervise(connection, http2::Connection::graceful_shutdown, &activity, limits, over_cap).await
         } else {
             let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).header_read_timeout(limits.header_timeout).keep_alive(!over_cap);
+            // hyper's own header timer would also run while the connection is idle.
+            builder.header_read_timeout(None).keep_alive(!over_cap);
             builder.max_header_size(limits.header_size).max_buf_size(limits.header_size.max(MIN_BUFFER_BYTES));
+            let listening = activity.clone();
+            let stream = InspectReader::new(stream, move |_| listening.heard.store(true, Relaxed));
             let connection = Box::pin(builder.serve_connection(TokioIo::new(stream), service));
-            self.supervise(connection, http1::Connection::graceful_shutdown, &activity, patience, over_cap).await
+            self.supervise(connection, http1::Connection::graceful_shutdown, &activity, limits, over_cap).await
         }
     }
 
-    /// Drives a connection until it ends, stays silent too long, or the listener drains.
+    /// Drives a connection until it ends, waits too long in one phase, or the listener drains.
     async fn supervise<C: Future<Output = hyper::Result<()>>>(
         &self,
         mut connection: Pin<Box<C>>,
         shut_down: fn(Pin<&mut C>),
         activity: &Activity,
-        [first_request, later_requests]: [Duration; 2],
+        limits: &Limits,
         over_cap: bool,
     ) -> Result<()> {
+        let look_every = if over_cap { PARTING } else { limits.header_timeout.min(limits.idle_timeout) / 4 };
         let mut draining = pin!(self.drain.begun.cancelled());
-        let (mut patience, mut seen) = (first_request, Some(0));
-        loop {
+        let (mut phase, mut since) = (Phase::Headers(0), Instant::now());
+        let parting = loop {
             tokio::select! {
                 biased;
                 ended = &mut connection => return Ok(ended?),
-                () = &mut draining => break,
-                () = sleep(patience) => {}
+                () = &mut draining => break limits.header_timeout,
+                () = sleep(look_every) => {}
             }
-            let now = activity.at_rest();
-            if over_cap || (now.is_some() && now == seen) {
-                break;
+            if activity.phase() != phase {
+                (phase, since) = (activity.phase(), Instant::now());
             }
-            (patience, seen) = (later_requests, now);
-        }
+            match phase {
+                _ if over_cap => break PARTING,
+                Phase::Headers(_) if since.elapsed() >= limits.header_timeout => return Ok(()),
+                Phase::Idle(_) if since.elapsed() >= limits.idle_timeout => break PARTING,
+                _ => {}
+            }
+        };
         shut_down(connection.as_mut());
         loop {
-            let was_at_rest = activity.at_rest();
-            match timeout(PARTING, &mut connection).await {
+            let before = activity.phase();
+            match timeout(parting, &mut connection).await {
                 Ok(ended) => return Ok(ended?),
-                Err(_) if over_cap || was_at_rest.is_some_and(|count| activity.at_rest() == Some(count)) => {
-                    return Ok(());
-                }
+                Err(_) if over_cap || (before != Phase::Serving && before == activity.phase()) => return Ok(()),
                 Err(_) => {}
             }
         }

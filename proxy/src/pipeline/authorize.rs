@@ -32,7 +32,7 @@ impl<'a> LookedUp<'a> {
         let changes_state =
             exchange.snapshot.policies.action(&exchange.route.plugin, &plan.question.action)?.changes_state;
         let permit = exchange.ask(request.peer(), plan.question)?;
-        exchange.decision.rules = permit.rules().to_vec();
+        exchange.decision.rules = permit.rules();
         let mut conditions = plan.conditions;
         if id.as_ref().is_some_and(|id| id.is_retry) {
             // The first copy may have ended the handle that it named.
@@ -57,12 +57,12 @@ impl Permitted<'_> {
     /// The first reply, if this is a retry.
     pub fn repeat(&self, exchange: &Exchange) -> Result<Option<Answer>, Refusal> {
         let Some(id) = self.id.as_ref().filter(|id| id.is_retry) else { return Ok(None) };
-        let kept = exchange.proxy.replies.find(id.key, id.digest).ok_or(Refusal::ReplyGone)?;
+        let kept = exchange.proxy.replies.find(id.key, id.digest, self.changes_state).ok_or(Refusal::ReplyGone)?;
         // Signed afresh, since the caller's secret may have been rotated.
-        let reply = Document::parse(kept.body)?;
+        let reply = Document::parse(&*kept.body)?;
         let answer = exchange.sign(kept.status, &Message::new(&reply, &exchange.route.plugin.manifest.envelope)?);
         exchange.record(Verdict::Repeated, &answer);
-        Ok(Some(answer))
+        Ok(Some(Answer { retry_after: kept.retry_after, ..answer }))
     }
 }
 

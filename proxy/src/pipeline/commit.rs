@@ -28,7 +28,7 @@ impl<'a> Permitted<'a> {
             count: limit.count,
             window: limit.window_ms.try_into().unwrap_or(i64::MAX),
         });
-        let ops: Vec<_> = limits.chain(self.claim(exchange, now)).collect();
+        let ops: Vec<_> = limits.chain(self.claims(exchange, now).into_iter().flatten()).collect();
         let receipt =
             exchange.commit(self.request.peer(), self.changes_state, &ops, now).await.map_err(|error| match error {
                 CommitError::Conflict(Conflict::Taken { op, until }) if let Some(limit) = self.limits.get(op) => {
@@ -41,8 +41,12 @@ impl<'a> Permitted<'a> {
             })?;
         if self.changes_state {
             exchange.recorded = true;
+            // After a crash this is the only record, and by then the agent may have the request.
+            exchange.decision.forwarded = self.answer.is_none();
             let admitted = Outcome::new(Verdict::Admitted, None);
-            if let Err(refusal) = proxy.audit.record_durably(&exchange.decision, &admitted, now).await {
+            let written = proxy.audit.record_durably(&exchange.decision, &admitted, now).await;
+            exchange.decision.forwarded = false;
+            if let Err(refusal) = written {
                 proxy.store.give_back(receipt).await;
                 return Err(refusal);
             }
@@ -50,14 +54,19 @@ impl<'a> Permitted<'a> {
         Ok(Admitted { permitted: self, receipt, _place: place })
     }
 
-    fn claim(&self, exchange: &Exchange, now: Timestamp) -> Option<Op> {
+    fn claims(&self, exchange: &Exchange, now: Timestamp) -> Option<impl Iterator<Item = Op>> {
         let (id, replay) = (self.id.as_ref()?, &exchange.snapshot.settings.replay);
         let sent = self.request.sent().as_second() + 1;
         let mut expires = (sent + 1) * 1000 + replay.window.as_millis() as i64;
         if self.changes_state {
             expires = expires.max(now.as_millisecond() + replay.durable_for.as_millis() as i64);
         }
-        Some(Op::Claim(id.key, Record { value: id.digest, expires, sent: sent.clamp(1, u32::MAX.into()) as u32 }))
+        let record = Record { value: id.digest, expires, sent: sent.clamp(1, u32::MAX.into()) as u32 };
+        // An id is its sender's, by name. The message itself is claimed too, or renaming a peer would let it run again.
+        let message = self
+            .changes_state
+            .then(|| exchange.proxy.store.key(&["message", &const_hex::encode(self.request.message().digest())]));
+        Some([id.key].into_iter().chain(message).map(move |key| Op::Claim(key, record)))
     }
 }
 
@@ -68,7 +77,7 @@ impl Exchange<'_> {
 
     pub async fn commit(&self, peer: &Peer, durable: bool, ops: &[Op], now: Timestamp) -> Result<Receipt, CommitError> {
         let replay = &self.snapshot.settings.replay;
-        let capacity = if durable { replay.max_durable_ids } else { replay.max_ids };
+        let capacity = if durable { replay.max_durable_records } else { replay.max_ids };
         self.proxy.store.commit(Account::new(self.owner(peer), durable), ops, capacity.get() as usize, now).await
     }
 }

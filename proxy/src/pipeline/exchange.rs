@@ -16,7 +16,7 @@ use crate::plugin::contract::{Context, Note, NoteText, Response, lend};
 use crate::snapshot::{Route, Snapshot};
 
 /// Bounds on what a plugin adds to one audit record.
-const MAX_NOTES: usize = 32;
+const MAX_NOTES: usize = 256;
 const MAX_NOTE_BYTES: usize = 256;
 
 pub struct Exchange<'a> {
@@ -43,7 +43,7 @@ impl<'a> Exchange<'a> {
         Context {
             now: now.as_millisecond(),
             agent: &agent.party.id,
-            settings: lend(settings),
+            settings: (settings.root().members().len() > 0).then(|| lend(settings)),
             document: lend(&agent.document),
         }
     }

@@ -12,7 +12,7 @@ use super::http::{JSON, decision_header};
 use super::{Answer, Exchange};
 use crate::audit::Verdict;
 use crate::credential::Message;
-use crate::domain::{Class, Refusal};
+use crate::domain::Refusal;
 use crate::plugin::contract::{Effect, Release, Reply, ReplyVerdict, lend};
 use crate::replay::Kept;
 use crate::route::{DECISION_HEADER, PEER_HEADER, is_json};
@@ -29,10 +29,13 @@ impl<'a> Admitted<'a> {
         match (&answered, &self.permitted.id) {
             (Ok(answer), id) => {
                 if let Some(id) = id {
-                    exchange
-                        .proxy
-                        .replies
-                        .keep(id.key, Kept { digest: id.digest, status: answer.status, body: answer.body.clone() });
+                    let kept = Kept {
+                        digest: id.digest,
+                        status: answer.status,
+                        retry_after: answer.retry_after,
+                        body: (*answer.body).into(),
+                    };
+                    exchange.proxy.replies.keep(id.key, kept, self.permitted.changes_state);
                 }
                 exchange.record(Verdict::Allowed, answer);
             }
@@ -49,10 +52,8 @@ impl Permitted<'_> {
         let sent = route.upstream.send(self.outgoing(exchange)?, route.body_size).await;
         exchange.decision.forwarded = !matches!(sent, Err(SendError::NothingSent(_)));
         let incoming = sent.map_err(|(SendError::NothingSent(refusal) | SendError::MayHaveRun(refusal))| refusal)?;
-        self.release(exchange, incoming).await.map_err(|refusal| match refusal.class() {
-            Class::Failed => refusal,
-            _ => Refusal::BadReply(Box::new(refusal)),
-        })
+        let status = incoming.status.as_u16();
+        self.release(exchange, incoming).await.map_err(|refusal| Refusal::BadReply(status, Box::new(refusal)))
     }
 
     fn outgoing(&self, exchange: &Exchange) -> Result<Outgoing, Refusal> {
@@ -71,10 +72,7 @@ impl Permitted<'_> {
         let (route, peer, now) = (exchange.route, self.request.peer(), Timestamp::now());
         let names = &route.plugin.manifest.envelope;
         if !is_json(&incoming.headers) {
-            return Err(Refusal::UpstreamFailed(format!(
-                "it answered {} with something other than JSON",
-                incoming.status.as_u16()
-            )));
+            return Err(Refusal::NotJson);
         }
         let document = Document::parse(incoming.body)?;
         Message::precheck(&document, names, exchange.snapshot.settings.replay.window, now)?;

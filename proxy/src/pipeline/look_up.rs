@@ -26,9 +26,9 @@ pub struct ReplayId<'a> {
 }
 
 impl<'a> Described<'a> {
-    pub async fn look_up(self, exchange: &Exchange<'a>) -> Result<LookedUp<'a>, Refusal> {
+    pub async fn look_up(self, exchange: &Exchange<'a>) -> Result<Option<LookedUp<'a>>, Refusal> {
         let (request, plan) = self.into_parts();
-        let Some(id) = &plan.replay_id else { return Ok(LookedUp { request, plan, id: None }) };
+        let Some(id) = &plan.replay_id else { return Ok(Some(LookedUp { request, plan, id: None })) };
         let store = &exchange.proxy.store;
         let key = store.key(&["id", &request.peer().party.id, id]);
         // 64 bits suffice: a collision gets its own sender an earlier reply, and runs nothing.
@@ -37,15 +37,18 @@ impl<'a> Described<'a> {
             Some(record) if record.value != digest => Err(Refusal::ReplayedId),
             record => Ok(record.is_some()),
         };
-        let mut turn = exchange.proxy.turns.join(key);
+        let mut turn = exchange.proxy.turns.join(key).ok_or(Refusal::TwinTimeout)?;
         if !turn.is_first() {
             was_forwarded()?;
             let upstream = &exchange.route.upstream;
             let patience = upstream.pool.origin.connect_timeout + upstream.timeout;
             tokio::time::timeout(patience, turn.wait()).await.map_err(|_| Refusal::TwinTimeout)?;
+            if !std::ptr::eq(exchange.snapshot, &**exchange.proxy.snapshot.load()) {
+                return Ok(None);
+            }
         }
         let id = ReplayId { key, digest, is_retry: was_forwarded()?, _turn: turn };
-        Ok(LookedUp { request, plan, id: Some(id) })
+        Ok(Some(LookedUp { request, plan, id: Some(id) }))
     }
 }
 

@@ -23,19 +23,21 @@ use self::exchange::{Answer, Exchange};
 use crate::audit::Audit;
 use crate::domain::Refusal;
 use crate::replay::{Replies, Turns};
+use crate::route::Arriving;
 use crate::snapshot::Snapshot;
 use crate::store::Store;
 
-async fn judge<'a>(exchange: &mut Exchange<'a>, received: Received<'a>) -> Result<Answer, Refusal> {
+/// Gives no answer if the message had to wait and the snapshot has changed meanwhile.
+async fn judge<'a>(exchange: &mut Exchange<'a>, received: Received<'a>) -> Result<Option<Answer>, Refusal> {
     let authenticated = received.authenticate(exchange)?;
     let described = authenticated.describe(exchange).await?;
-    let looked_up = described.look_up(exchange).await?;
+    let Some(looked_up) = described.look_up(exchange).await? else { return Ok(None) };
     let permitted = looked_up.authorize(exchange)?;
     if let Some(first_reply) = permitted.repeat(exchange)? {
-        return Ok(first_reply);
+        return Ok(Some(first_reply));
     }
     let admitted = permitted.commit(exchange).await?;
-    admitted.forward(exchange).await
+    admitted.forward(exchange).await.map(Some)
 }
 
 /// The live snapshot, and the state that outlives it.
@@ -44,6 +46,7 @@ pub struct Proxy {
     pub audit: Audit,
     pub store: Store,
     pub requests: Gauge,
+    arriving: Arriving,
     replies: Replies,
     turns: Turns,
 }
@@ -55,6 +58,7 @@ impl Proxy {
             store: Store::open(&snapshot.state_dir)?,
             audit: Audit::open(&snapshot.audit_dir, &snapshot.state_dir, &snapshot.settings.audit)?,
             requests: Gauge::default(),
+            arriving: Arriving::default(),
             // A timestamp may lie a window ahead, and is then accepted for a window more.
             replies: Replies::new(replay.reply_cache_size, 2 * replay.window),
             turns: Turns::default(),
@@ -71,6 +75,6 @@ impl Proxy {
 
     pub fn close(&self) {
         self.store.close();
-        self.audit.close();
+        self.audit.close(self.requests.count());
     }
 }

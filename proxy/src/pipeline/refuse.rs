@@ -1,6 +1,6 @@
 //! Words a refusal for the caller, and records it for the operator.
 
-use hornwork_json::Document;
+use hornwork_json::{Document, ObjectWriter};
 use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::json;
@@ -11,21 +11,23 @@ use crate::domain::{Class, Refusal};
 use crate::plugin::contract::{Cause, Rejection, lend};
 use crate::snapshot::Snapshot;
 
-/// A record names this many of the rules that decided.
-const MAX_RULES: usize = 32;
+/// A larger body is cut down before a plugin sees it, since anyone may have sent it.
+const MAX_SHOWN_BYTES: usize = 16 << 10;
+const MAX_SHOWN_MEMBERS: usize = 32;
 
 impl Exchange<'_> {
     pub async fn refuse(&mut self, refusal: &Refusal, body: Option<&Document>) -> Answer {
         let in_full = self.recorded || self.decision.forwarded;
         let summarised = !in_full && self.proxy.join_summary(self.snapshot, &mut self.decision, refusal);
         let (detail, decision_id) = (refusal.for_caller(), self.decision.id.to_string());
+        let outline = body.filter(|body| body.text().len() > MAX_SHOWN_BYTES).map(outline);
         let rejection = Rejection {
             cause: cause(refusal),
             detail: &detail,
             decision_id: &decision_id,
             now: Timestamp::now().as_millisecond(),
             agent: &self.route.agent.party.id,
-            body: body.map(lend),
+            body: outline.as_ref().map_or(body, Option::as_ref).map(lend),
         };
         let worded = self.route.plugin.refuse(rejection).await.and_then(|response| self.sign_response(response));
         let answer = worded.unwrap_or_else(|_| plain(refusal, &self.decision));
@@ -55,7 +57,7 @@ impl Proxy {
 
     fn record_refusal(&self, decision: &mut Decision, refusal: &Refusal, status: StatusCode, in_full: bool) {
         if let Some(rules) = refusal.rules() {
-            decision.rules = rules.iter().take(MAX_RULES).cloned().collect();
+            decision.rules = rules;
         }
         if refusal.class() == Class::Failed
             || matches!(refusal, Refusal::UpstreamUnreachable(_) | Refusal::RuleFailed(_))
@@ -70,6 +72,15 @@ impl Proxy {
             self.audit.record_refusal(decision, &outcome, Timestamp::now());
         }
     }
+}
+
+/// The short members of a body's top level.
+fn outline(body: &Document) -> Option<Document> {
+    let is_short = |length: usize| length <= MAX_SHOWN_BYTES / MAX_SHOWN_MEMBERS;
+    let short = body.root().members().filter(|(name, value)| is_short(name.len() + value.raw().len()));
+    let written =
+        short.take(MAX_SHOWN_MEMBERS).fold(ObjectWriter::new(), |all, (name, value)| all.raw(name, value.raw()));
+    Document::parse(written.finish()).ok()
 }
 
 fn cause(refusal: &Refusal) -> Cause<'_> {

@@ -7,7 +7,8 @@ mod sandbox;
 use std::sync::Arc;
 
 use hornwork_json::Document;
-use wasmtime::component::Linker;
+use wasmtime::Store;
+use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
 
 pub use sandbox::{Compiled, Sandbox};
 
@@ -24,21 +25,42 @@ pub struct Plugin {
     pub manifest: Description,
     pub compiled: Arc<Compiled>,
     runner: Runner,
-    exports: contract::ProtocolPre<Guard>,
+    instance: InstancePre<Guard>,
+    exports: Exports,
+}
+
+/// The generated bindings check the type of every function for each new instance. With these, a call pays for its own.
+struct Exports {
+    check: ComponentExportIndex,
+    describe: ComponentExportIndex,
+    review: ComponentExportIndex,
+    refuse: ComponentExportIndex,
 }
 
 impl Plugin {
     /// Fails with a sentence that follows the plugin's name.
     pub fn start(name: Name, compiled: Arc<Compiled>, limits: &config::Plugin) -> Result<Self, String> {
-        let exports = compiled
-            .link(Linker::new(compiled.engine()))
-            .and_then(contract::ProtocolPre::new)
-            .map_err(|error| format!("does not fit the `protocol` world of {}: {error:#}", contract::PACKAGE))?;
+        let misfit =
+            |error: wasmtime::Error| format!("does not fit the `protocol` world of {}: {error:#}", contract::PACKAGE);
+        let instance = compiled.link(Linker::new(compiled.engine())).map_err(misfit)?;
+        let world = contract::ProtocolIndices::new(&instance).map_err(misfit)?;
+        let export = |function| compiled.export(contract::CODEC, function).map_err(misfit);
+        let exports = Exports {
+            check: export("check")?,
+            describe: export("describe")?,
+            review: export("review")?,
+            refuse: export("refuse")?,
+        };
         let runner = Runner::new(compiled.engine().clone(), limits);
-        let manifest = runner
-            .run_here(|store| exports.instantiate(&mut *store)?.hornwork_plugin_codec().call_manifest(store))
-            .map_err(|fault| format!("{fault} while starting"))?;
-        Ok(Self { name, manifest, compiled, runner, exports })
+        let started = runner.run_here(|store| {
+            let instance = instance.instantiate(&mut *store)?;
+            match world.load(&mut *store, &instance) {
+                Ok(plugin) => plugin.hornwork_plugin_codec().call_manifest(store).map(Ok),
+                Err(mismatch) => Ok(Err(mismatch)),
+            }
+        });
+        let manifest = started.map_err(|fault| format!("{fault} while starting"))?.map_err(misfit)?;
+        Ok(Self { name, manifest, compiled, runner, instance, exports })
     }
 
     /// Blocks, so it is for loading only.
@@ -48,18 +70,14 @@ impl Plugin {
         document: Option<(&str, Option<&Document>)>,
     ) -> Result<Result<Checked, Vec<Problem>>, Refusal> {
         let document = document.map(|(agent, content)| contract::Document { agent, content: content.map(lend) });
-        let checked = self.runner.run_here(|store| {
-            self.exports.instantiate(&mut *store)?.hornwork_plugin_codec().call_check(
-                store,
-                lend(settings),
-                document.clone(),
-            )
-        });
-        checked.map_err(|fault| self.fault(fault))
+        let arguments = (lend(settings), document);
+        self.runner
+            .run_here(|store| self.invoke(store, self.exports.check, arguments.clone()))
+            .map_err(|fault| self.fault(fault))
     }
 
     pub async fn describe(&self, context: Context<'_>, request: Request<'_>) -> Result<contract::Verdict, Refusal> {
-        self.call(|codec, store| codec.call_describe(store, context.clone(), request.clone())).await
+        self.call(self.exports.describe, (context, request)).await
     }
 
     pub async fn review(
@@ -68,11 +86,11 @@ impl Plugin {
         reply: Reply<'_>,
         memo: &str,
     ) -> Result<contract::ReplyVerdict, Refusal> {
-        self.call(|codec, store| codec.call_review(store, context.clone(), reply.clone(), memo)).await
+        self.call(self.exports.review, (context, reply, memo)).await
     }
 
     pub async fn refuse(&self, rejection: Rejection<'_>) -> Result<Response, Refusal> {
-        self.call(|codec, store| codec.call_refuse(store, rejection.clone())).await
+        self.call(self.exports.refuse, (rejection,)).await
     }
 
     /// The plugin's own refusal, if its code is one that the audit log may hold.
@@ -92,12 +110,29 @@ impl Plugin {
         Refusal::Plugin(self.name.clone(), fault)
     }
 
-    async fn call<T>(
+    async fn call<A, T>(&self, function: ComponentExportIndex, arguments: A) -> Result<T, Refusal>
+    where
+        A: ComponentNamedList + Lower + Clone,
+        T: Lift,
+    {
+        self.runner
+            .run(|store| self.invoke(store, function, arguments.clone()))
+            .await
+            .map_err(|fault| self.fault(fault))
+    }
+
+    fn invoke<A, T>(
         &self,
-        call: impl Fn(&contract::Guest, &mut wasmtime::Store<Guard>) -> wasmtime::Result<T>,
-    ) -> Result<T, Refusal> {
-        let answer =
-            self.runner.run(|store| call(self.exports.instantiate(&mut *store)?.hornwork_plugin_codec(), store));
-        answer.await.map_err(|fault| self.fault(fault))
+        store: &mut Store<Guard>,
+        function: ComponentExportIndex,
+        arguments: A,
+    ) -> wasmtime::Result<T>
+    where
+        A: ComponentNamedList + Lower,
+        T: Lift,
+    {
+        let instance = self.instance.instantiate(&mut *store)?;
+        let (answer,) = instance.get_typed_func::<A, (T,)>(&mut *store, function)?.call(store, arguments)?;
+        Ok(answer)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, InstancePre, Linker};
-use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationConfig, Result, bail};
+use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
+use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationConfig, Result, bail, format_err};
 
 /// Time limits are counted in these.
 pub const TICK: Duration = Duration::from_millis(2);
@@ -76,6 +76,13 @@ impl Sandbox {
 impl Compiled {
     pub fn engine(&self) -> &Engine {
         self.component.engine()
+    }
+
+    pub fn export(&self, interface: &str, function: &str) -> Result<ComponentExportIndex> {
+        let found = self.component.get_export_index(None, interface);
+        found
+            .and_then(|interface| self.component.get_export_index(Some(&interface), function))
+            .ok_or_else(|| format_err!("`{interface}` has no `{function}`"))
     }
 
     /// Standard libraries import WASI whether they use it or not, so it links; every call to it traps.

@@ -1,6 +1,7 @@
 //! Peers and agents as Cedar sees them.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cedar_policy::{Entity, EntityId, EntityUid, RestrictedExpression as Expression};
 
@@ -10,11 +11,15 @@ use crate::domain::Name;
 const UNDECLARED: &str = "undeclared";
 const AUTONOMY_CLASSES: [&str; 4] = ["advisory", "operational-readonly", "operational-write", "critical-write"];
 
+static SERIAL: AtomicU64 = AtomicU64::new(0);
+
 /// One side of a call.
 pub struct Party {
     pub id: Name,
     pub compartment: Name,
     pub(super) entity: Entity,
+    /// Stands for `entity`, which never changes, in remembered rulings.
+    pub(super) serial: u64,
 }
 
 /// What an agent's document says of it.
@@ -57,7 +62,12 @@ impl Party {
             attributes.into_iter().chain([("compartment", Expression::new_string(compartment.to_string()))]);
         let attributes = attributes.map(|(name, value)| (name.to_owned(), value)).collect();
         let entity = Entity::new(uid(kind, id)?, attributes, HashSet::new()).map_err(|error| error.to_string())?;
-        Ok(Self { id: id.clone(), compartment: compartment.clone(), entity })
+        Ok(Self {
+            id: id.clone(),
+            compartment: compartment.clone(),
+            entity,
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+        })
     }
 }
 

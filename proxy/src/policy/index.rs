@@ -6,12 +6,18 @@ use std::sync::Arc;
 use cedar_policy::{ActionConstraint, Entity, EntityUid, PolicySet, PrincipalConstraint, ResourceConstraint, Schema};
 
 use super::entities::uid;
+use super::facts::Declared;
+use super::rules::Rules;
+use super::schema::Namespace;
 
 pub struct Action {
     /// Such as `Samp::exec`: its name in grants and audit records.
     pub label: Arc<str>,
     pub changes_state: bool,
     pub(super) entity: Entity,
+    pub(super) facts: Vec<Declared>,
+    /// The context members that some rule for this action may read.
+    read: Vec<String>,
     rules: ById<ById<PolicySet>>,
 }
 
@@ -35,6 +41,10 @@ impl<T: Default> ById<T> {
 }
 
 impl Action {
+    pub(super) fn reads(&self, member: &str) -> bool {
+        self.read.iter().any(|read| read == member)
+    }
+
     pub(super) fn rules_for<'a>(&'a self, peer: &'a str, agent: &'a str) -> impl Iterator<Item = &'a PolicySet> {
         self.rules.matching(peer).flat_map(|by_agent| by_agent.matching(agent)).filter(|rules| !rules.is_empty())
     }
@@ -43,29 +53,37 @@ impl Action {
 /// Indexes `rules` for each action of one plugin. Fails with a sentence that follows the plugin's name.
 pub fn by_action(
     schema: &Schema,
-    namespace: &str,
-    rules: &PolicySet,
+    namespace: &Namespace,
+    rules: &Rules,
     state_changing: &[String],
 ) -> Result<HashMap<String, Action>, String> {
-    let kind = uid(&format!("{namespace}::Action"), "")?;
+    let kind = uid(&format!("{}::Action", namespace.name), "")?;
     let hierarchy = schema.action_entities().map_err(|error| error.to_string())?;
     let mut actions = HashMap::new();
     for entity in hierarchy.iter().filter(|entity| entity.uid().type_name() == kind.type_name()) {
         let own = entity.uid();
         let name = own.id().unescaped().to_owned();
         let mut action = Action {
-            label: format!("{namespace}::{name}").into(),
+            label: format!("{}::{name}", namespace.name).into(),
             changes_state: state_changing.contains(&name),
             entity: entity.clone(),
+            facts: namespace.facts.get(&name).cloned().unwrap_or_default(),
+            read: Vec::new(),
             rules: ById::default(),
         };
-        let applying = rules.policies().filter(|rule| match rule.action_constraint() {
+        let applying = rules.all.policies().filter(|rule| match rule.action_constraint() {
             ActionConstraint::Any => true,
             ActionConstraint::Eq(named) => named == own,
             ActionConstraint::In(groups) => {
                 groups.iter().any(|group| *group == own || hierarchy.is_ancestor_of(group, &own))
             }
         });
+        let applying: Vec<_> = applying.collect();
+        let members = action.facts.iter().map(|fact| fact.name.as_str()).chain(["now", "source"]);
+        action.read = members
+            .filter(|member| applying.iter().any(|rule| rules.mentions(rule.id(), member)))
+            .map(str::to_owned)
+            .collect();
         for rule in applying {
             let peer = if let PrincipalConstraint::Eq(uid) = rule.principal_constraint() { Some(uid) } else { None };
             let agent = if let ResourceConstraint::Eq(uid) = rule.resource_constraint() { Some(uid) } else { None };

@@ -1,6 +1,6 @@
 //! Reads the baseline and the operator's policy files, and validates them strictly.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,7 +8,9 @@ use std::sync::Arc;
 use cedar_policy::{Effect, PolicyId, PolicySet, Schema, ValidationMode, ValidationWarning, Validator};
 use miette::Diagnostic;
 
-use crate::config::{ConfigFile, Problem, Problems, Sources, Text};
+use super::facts;
+use crate::config::{ConfigFile, Problem, Problems, Settings, Sources, Text};
+use crate::domain::nearest;
 use crate::plugin::Plugin;
 
 const CORE_BASELINE: &str = include_str!("../../policies/core/baseline.cedar");
@@ -16,6 +18,7 @@ const BASELINE_PREFIX: &str = "baseline/";
 const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_FOLDER_DEPTH: usize = 8;
 const MAX_REPORTED: usize = 20;
+const MAX_SUGGESTED_FROM: usize = 200;
 
 /// Without a limit, deep nesting overflows the stack and aborts the process.
 const MAX_EXPRESSION_DEPTH: usize = 200;
@@ -32,6 +35,7 @@ struct Origin {
     text: Rc<Text>,
     offset: usize,
     owner: Owner,
+    mentioned: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,10 +68,45 @@ pub fn load(
         rules.add(sources.text(&path, MAX_FILE_BYTES)?, &name, Owner::Operator)?;
     }
     rules.validate(schema, warnings)?;
+    rules.check_names(&config.settings, warnings)?;
     Ok(rules)
 }
 
 impl Rules {
+    /// Whether a rule may read this member of the context.
+    pub fn mentions(&self, rule: &PolicyId, member: &str) -> bool {
+        self.origins.get(rule).is_none_or(|origin| origin.mentioned.contains(member))
+    }
+
+    /// A forbid for a mistyped peer or agent is well typed, and would never fire.
+    fn check_names(&self, settings: &Settings, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
+        for (rule, origin) in self.all.policies().filter_map(|rule| Some((rule, self.origins.get(rule.id())?))) {
+            for named in rule.entity_literals() {
+                let id = named.id().unescaped();
+                let known: Vec<_> = match named.type_name().to_string().as_str() {
+                    "Peer" if !settings.peers.contains_key(id) => {
+                        settings.peers.keys().take(MAX_SUGGESTED_FROM).collect()
+                    }
+                    "Agent" if !settings.agents.contains_key(id) => {
+                        settings.agents.keys().take(MAX_SUGGESTED_FROM).collect()
+                    }
+                    _ => continue,
+                };
+                let help =
+                    nearest(id, known.into_iter().map(|name| &**name)).map(|name| format!("did you mean `{name}`?"));
+                let problem = Problem {
+                    help,
+                    ..origin.text.problem(Some(origin.offset), format!("{named} is not in the configuration"))
+                };
+                match rule.effect() {
+                    Effect::Forbid => return Err(problem),
+                    Effect::Permit => warnings.push(problem),
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, text: Text, name: &str, owner: Owner) -> Result<(), Problems> {
         let parsed = PolicySet::from_str_with_depth_limit(&text.content, MAX_EXPRESSION_DEPTH).map_err(|errors| {
             Problems(errors.iter().take(MAX_REPORTED).map(|error| diagnose(&text, error, None)).collect())
@@ -101,7 +140,12 @@ impl Rules {
             if self.all.add(rule.new_id(key.clone())).is_err() {
                 return refuse(format!("another rule already has the id `{id}`; give each its own @id"));
             }
-            self.origins.insert(key, Origin { text: text.clone(), offset, owner });
+            let mut mentioned = BTreeSet::new();
+            facts::mentioned(
+                &rule.to_json().map_err(|error| text.problem(Some(offset), error.to_string()))?,
+                &mut mentioned,
+            );
+            self.origins.insert(key, Origin { text: text.clone(), offset, owner, mentioned });
         }
         Ok(())
     }

@@ -1,18 +1,26 @@
 //! Joins the core schema with each plugin's namespace.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use cedar_policy::{Schema, SchemaFragment};
 use serde_json::{Map, Value, json};
 
+use super::facts::{Declared, Kind};
 use crate::config::{ConfigFile, Problem};
 use crate::plugin::Plugin;
 
 const CORE: &str = include_str!("../../policies/core/schema.cedarschema");
 
+pub struct Namespace {
+    pub name: String,
+    /// By action.
+    pub facts: HashMap<String, Vec<Declared>>,
+}
+
 /// The whole schema, and each plugin's namespace in it.
-pub fn merge(config: &ConfigFile, plugins: &[Arc<Plugin>]) -> Result<(Schema, Vec<String>), Problem> {
+pub fn merge(config: &ConfigFile, plugins: &[Arc<Plugin>]) -> Result<(Schema, Vec<Namespace>), Problem> {
     let invalid = |error| config.problem(&["plugins"], format!("the plugins' schemas are not valid: {error:#}"));
     let mut whole = namespaces(CORE).map_err(invalid)?;
     let mut names = Vec::new();
@@ -25,7 +33,7 @@ pub fn merge(config: &ConfigFile, plugins: &[Arc<Plugin>]) -> Result<(Schema, Ve
 }
 
 /// Cedar's schema language cannot extend a record, so the host's context members are added in its JSON form.
-fn add(whole: &mut Map<String, Value>, fragment: &str) -> Result<String> {
+fn add(whole: &mut Map<String, Value>, fragment: &str) -> Result<Namespace> {
     let circumstances =
         whole.get("").and_then(|core| core.pointer("/commonTypes/Circumstances/attributes")?.as_object());
     let circumstances = circumstances.cloned().context("the core schema lacks Circumstances")?;
@@ -34,6 +42,7 @@ fn add(whole: &mut Map<String, Value>, fragment: &str) -> Result<String> {
         (Some((name, namespace)), None) if !name.is_empty() => (name, namespace),
         _ => bail!("it must declare exactly one namespace"),
     };
+    let mut declared_facts = HashMap::new();
     let actions = namespace.get_mut("actions").and_then(Value::as_object_mut).into_iter().flatten();
     for (action, applies) in
         actions.filter_map(|(name, action)| Some((name, action.get_mut("appliesTo")?.as_object_mut()?)))
@@ -46,13 +55,26 @@ fn add(whole: &mut Map<String, Value>, fragment: &str) -> Result<String> {
         let context = applies.entry("context").or_insert(json!({"type": "Record", "attributes": {}}));
         let facts = context.get_mut("attributes").and_then(Value::as_object_mut);
         let facts = facts.with_context(|| format!("the context of `{action}` must be written inline"))?;
+        declared_facts.insert(action.clone(), facts.iter().map(declared_fact).collect::<Result<_>>()?);
         for (member, kind) in &circumstances {
             ensure!(facts.insert(member.clone(), kind.clone()).is_none(), "`context.{member}` is the host's");
         }
     }
     let earlier = whole.entry(&name).or_insert_with(|| namespace.clone());
     ensure!(*earlier == namespace, "another plugin declares the namespace `{name}` differently");
-    Ok(name)
+    Ok(Namespace { name, facts: declared_facts })
+}
+
+fn declared_fact((name, declared): (&String, &Value)) -> Result<Declared> {
+    let text = |pointer| declared.pointer(pointer).and_then(Value::as_str);
+    let kind = match (text("/name"), text("/element/name")) {
+        (Some("Bool"), _) => Kind::Boolean,
+        (Some("Long"), _) => Kind::Integer,
+        (Some("String"), _) => Kind::Text,
+        (_, Some("String")) => Kind::Texts,
+        _ => bail!("`context.{name}` must be a Bool, a Long, a String or a Set<String>"),
+    };
+    Ok(Declared { name: name.clone(), kind, required: declared.get("required") != Some(&json!(false)) })
 }
 
 fn namespaces(text: &str) -> Result<Map<String, Value>> {

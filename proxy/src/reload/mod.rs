@@ -127,6 +127,8 @@ impl Reloader {
             self.proxy.audit.configure(&snapshot.settings.audit);
             self.announce(&snapshot, &trigger_name);
             self.proxy.snapshot.store(Arc::new(snapshot));
+            // `reload.watch` may have changed.
+            _ = self.nudge.try_send(());
             state.generation += 1;
             state.loaded_at = Timestamp::now();
         }

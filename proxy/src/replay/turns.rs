@@ -8,6 +8,9 @@ use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
 use crate::store::Key;
 
+/// Copies of one message that may be in flight together.
+const MAX_COPIES: usize = 256;
+
 #[derive(Default)]
 pub struct Turns(Mutex<HashMap<Key, Waiting>>);
 
@@ -23,11 +26,14 @@ pub struct Turn<'a> {
 }
 
 impl Turns {
-    pub fn join(&self, id: Key) -> Turn<'_> {
+    pub fn join(&self, id: Key) -> Option<Turn<'_>> {
         let mut queues = self.0.lock();
         let (queue, members) = queues.entry(id).or_default();
+        if *members == MAX_COPIES {
+            return None;
+        }
         *members += 1;
-        Turn { turns: self, id, queue: queue.clone(), held: queue.clone().try_lock_owned().ok() }
+        Some(Turn { turns: self, id, queue: queue.clone(), held: queue.clone().try_lock_owned().ok() })
     }
 }
 

@@ -13,17 +13,22 @@ use crate::domain::Refusal;
 const DISCARD_BYTES: usize = 16 << 20;
 const DISCARD_TIME: Duration = Duration::from_secs(2);
 
-/// A declared length reserves no more than this, since it costs the sender nothing.
-const RESERVED_BYTES: usize = 128 << 10;
-
-pub async fn read_body(body: &mut Incoming, limit: usize) -> Result<Vec<u8>, Refusal> {
-    let declared = usize::try_from(body.size_hint().lower()).ok().filter(|declared| *declared <= limit);
-    let mut bytes = Vec::with_capacity(declared.ok_or(Refusal::BodyTooLarge(limit))?.min(RESERVED_BYTES));
+/// `charge` is asked before each piece is kept.
+pub async fn read_body(
+    body: &mut Incoming,
+    limit: usize,
+    mut charge: impl FnMut(usize) -> Result<(), Refusal>,
+) -> Result<Vec<u8>, Refusal> {
+    if body.size_hint().lower() > limit as u64 {
+        return Err(Refusal::BodyTooLarge(limit));
+    }
+    let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
         if let Some(data) = frame.map_err(|_| Refusal::BodyBroken)?.data_ref() {
             if bytes.len() + data.len() > limit {
                 return Err(Refusal::BodyTooLarge(limit));
             }
+            charge(data.len())?;
             bytes.extend_from_slice(data);
         }
     }

@@ -117,7 +117,11 @@ impl Server {
         if !drained {
             tracing::warn!("stopping with {} requests in flight", self.proxy.requests.count());
         }
-        self.proxy.close();
+        let proxy = self.proxy.clone();
+        tokio::select! {
+            _ = spawn_blocking(move || proxy.close()) => {}
+            () = self.run() => tracing::warn!("stopping before the state was saved"),
+        }
     }
 }
 

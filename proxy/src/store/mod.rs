@@ -18,7 +18,7 @@ pub use ledger::{Account, Conflict, Key, Op, Receipt, Record};
 
 use self::database::{Database, Job};
 use self::ledger::Ledger;
-use crate::domain::KeyedHash;
+use crate::domain::{KeyedHash, reached_disk};
 
 /// Each call to `sweep` looks at this share of the ledger.
 const SHARDS_PER_SWEEP: usize = ledger::SHARDS / 8;
@@ -71,7 +71,7 @@ impl Store {
             (receipt, written)
         };
         if let Some(written) = written
-            && written.await != Ok(true)
+            && !reached_disk(written).await
         {
             self.give_back(receipt).await;
             return Err(CommitError::Unavailable);
@@ -88,7 +88,7 @@ impl Store {
         };
         if let Some(written) = written {
             // If this fails, a restart finds the records still taken, which refuses and never repeats.
-            _ = written.await;
+            reached_disk(written).await;
         }
     }
 

@@ -100,7 +100,7 @@ impl Upstream {
                 }
             };
             let (head, mut body) = response.into_parts();
-            let body = read_body(&mut body, limit).await.map_err(|refusal| failed(refusal.to_string()))?;
+            let body = read_body(&mut body, limit, |_| Ok(())).await.map_err(|refusal| failed(refusal.to_string()))?;
             self.pool.put_back(connection);
             Ok(Incoming { status: head.status, headers: head.headers, body })
         };

@@ -21,6 +21,15 @@ pub struct Workload {
 
 pub static WORKLOADS: &[Workload] = &[
     QUERY,
+    // No two rulings are alike here, so Cedar runs for every request.
+    Workload {
+        name: "query-timed-rule",
+        policy: Some(
+            r#"forbid (principal, action == Samp::Action::"query", resource)
+               when { context.fields.contains("model.api_key") || context.now < datetime("2020-01-01") };"#,
+        ),
+        ..QUERY
+    },
     Workload { name: "query-64k", variants: 16, payload: large_query, ..QUERY },
     Workload {
         name: "exec",

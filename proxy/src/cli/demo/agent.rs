@@ -57,7 +57,7 @@ impl SampleAgent {
     async fn serve(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
         self.requests.fetch_add(1, Ordering::Relaxed);
         let signer = self.signer.get().context("no secret yet")?;
-        let document = Document::parse(read_body(request.body_mut(), MAX_BODY_BYTES).await?)?;
+        let document = Document::parse(read_body(request.body_mut(), MAX_BODY_BYTES, |_| Ok(())).await?)?;
         ensure!(is_signed(&document, signer), "not signed with this agent's secret");
         let text = |name| document.root().get(name).and_then(|value| value.as_str()).unwrap_or_default();
         let operation = Operation::named(text("type")).context("unknown type")?;
