@@ -153,7 +153,7 @@ fn holds_credential(text: &str) -> bool {
         let is_count = previous.ends_with('s') && word.bytes().all(|byte| byte.is_ascii_digit());
         (previous, joint) = (word, separator);
         found && !is_count
-    }) || text.contains("PRIVATE KEY-----")
+    }) || (text.contains('-') && text.contains("PRIVATE KEY-----"))
         || has_url_password(text)
 }
 

@@ -16,6 +16,7 @@ use crate::listener::{Drain, Handler};
 use crate::pipeline::Proxy;
 use crate::reload::{self, Reloader, Trigger};
 
+#[derive(Clone)]
 pub struct Admin {
     pub proxy: Arc<Proxy>,
     pub reloader: Arc<Reloader>,
@@ -52,15 +53,8 @@ impl Handler for Admin {
                 refusal.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
                 refusal
             }
-            ("GET", "/v1/status", Some(_)) => reply(StatusCode::OK, &tokio::task::block_in_place(|| self.status())),
-            ("POST", "/v1/reload", Some(operator)) => {
-                match tokio::task::block_in_place(|| self.reloader.reload(Trigger::Operator(&operator))) {
-                    Ok(reloaded) => reply(StatusCode::OK, &reloaded),
-                    Err(problems) => {
-                        reply(StatusCode::UNPROCESSABLE_ENTITY, &json!({"error": "not reloaded", "problems": problems}))
-                    }
-                }
-            }
+            ("GET", "/v1/status", Some(_)) => self.blocking(|admin| reply(StatusCode::OK, &admin.status())).await,
+            ("POST", "/v1/reload", Some(operator)) => self.blocking(move |admin| admin.reload(&operator)).await,
             _ => error(StatusCode::NOT_FOUND, "the admin API has no such method and path"),
         }
     }
@@ -72,6 +66,21 @@ impl Admin {
         let (scheme, token) = request.headers().get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
         let digest: [u8; 32] = scheme.eq_ignore_ascii_case(b"bearer ").then(|| Sha256::digest(token).into())?;
         self.proxy.snapshot.load().operators.get(&digest).cloned()
+    }
+
+    async fn blocking(&self, work: impl FnOnce(Self) -> Reply + Send + 'static) -> Reply {
+        let admin = self.clone();
+        let finished = tokio::task::spawn_blocking(move || work(admin)).await;
+        finished.unwrap_or_else(|_| error(StatusCode::INTERNAL_SERVER_ERROR, "the proxy failed; see its log"))
+    }
+
+    fn reload(&self, operator: &str) -> Reply {
+        match self.reloader.reload(Trigger::Operator(operator)) {
+            Ok(reloaded) => reply(StatusCode::OK, &reloaded),
+            Err(problems) => {
+                reply(StatusCode::UNPROCESSABLE_ENTITY, &json!({"error": "not reloaded", "problems": problems}))
+            }
+        }
     }
 
     fn readiness(&self) -> Reply {

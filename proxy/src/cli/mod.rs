@@ -68,8 +68,6 @@ enum Command {
     Samp(samp::Command),
 }
 
-const MAX_DEFAULT_WORKERS: usize = 32;
-
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let output = Output { json: cli.json };
@@ -78,22 +76,13 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli, output: Output) -> Result<ExitCode> {
     let config = std::path::absolute(&cli.config)?;
-    let workers = match cli.command {
-        Command::Serve { workers: Some(workers), .. } => workers.get().into(),
-        Command::Serve { .. } => std::thread::available_parallelism()?.get().min(MAX_DEFAULT_WORKERS),
-        _ => 1,
-    };
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(workers)
-        .thread_stack_size(crate::policy::STACK_BYTES)
-        .enable_all()
-        .build()?;
+    let runtime = crate::listener::runtime()?;
     let finished = runtime.block_on(async {
         match cli.command {
             Command::Demo { once } => demo::run(once, output).await?,
             Command::Init(init) => setup::init(&init)?.report(output),
             Command::Route(setup::RouteCommand::Add(add)) => setup::add_route(&config, &add)?.report(output),
-            Command::Serve { log_level, .. } => serve::serve(&config, log_level, output).await?,
+            Command::Serve { workers, log_level } => serve::serve(&config, workers, log_level, output).await?,
             Command::Check => serve::check(&config, output)?,
             Command::Reload(access) => admin::reload(&config, &access, output).await?,
             Command::Status(access) => admin::status(&config, &access, output).await?,

@@ -1,5 +1,6 @@
 //! `serve` and `check`.
 
+use std::num::NonZeroU8;
 use std::path::Path;
 
 use anyhow::Result;
@@ -14,9 +15,15 @@ use crate::plugin::Sandbox;
 use crate::server::Server;
 use crate::snapshot::Snapshot;
 
-pub async fn serve(config: &Path, level: Level, output: Output) -> Result<()> {
+const MAX_DEFAULT_WORKERS: usize = 32;
+
+pub async fn serve(config: &Path, workers: Option<NonZeroU8>, level: Level, output: Output) -> Result<()> {
     start_logging(level);
-    let mut server = Server::start(config)?;
+    let workers = match workers {
+        Some(workers) => workers.get().into(),
+        None => std::thread::available_parallelism()?.get().min(MAX_DEFAULT_WORKERS),
+    };
+    let mut server = Server::start(config, workers)?;
     let (url, admin_url) = (&server.url, &server.admin_url);
     output.report(&json!({"url": url, "admin_url": admin_url}), [format!("serving on {url}, admin on {admin_url}")]);
     server.run().await;

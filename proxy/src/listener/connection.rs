@@ -52,7 +52,13 @@ impl Activity {
 }
 
 impl<H: Handler> Listener<H> {
-    pub(super) async fn serve(self: Arc<Self>, stream: TcpStream, address: IpAddr, over_cap: bool) -> Result<()> {
+    pub(super) async fn serve(
+        self: Arc<Self>,
+        stream: std::io::Result<std::net::TcpStream>,
+        address: IpAddr,
+        over_cap: bool,
+    ) -> Result<()> {
+        let stream = TcpStream::from_std(stream?)?;
         stream.set_nodelay(true)?;
         let (limits, tls) = {
             let snapshot = self.proxy.snapshot.load();

@@ -1,6 +1,7 @@
 //! Accepts connections, within their cap, until told to drain.
 
 mod connection;
+mod workers;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -13,6 +14,8 @@ use hyper::body::Incoming;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+pub use workers::{Workers, runtime};
 
 use crate::domain::Refusal;
 use crate::pipeline::{Gauge, Proxy};
@@ -67,6 +70,7 @@ pub struct Listener<H> {
     pub proxy: Arc<Proxy>,
     pub handler: Arc<H>,
     pub drain: Drain,
+    pub workers: Workers,
     /// Use the snapshot's certificate, if it has one.
     pub tls: bool,
 }
@@ -91,12 +95,15 @@ impl<H: Handler> Listener<H> {
             let over_cap = place.is_none();
             let Some(place) = place.or_else(|| refusing.enter(REFUSING_CONNECTIONS)) else { continue };
             let listener = self.clone();
-            self.drain.tasks.spawn(async move {
+            // Taken off this runtime, for the worker's to pick up.
+            let stream = stream.into_std();
+            let serve = async move {
                 if let Err(error) = listener.serve(stream, address.ip(), over_cap).await {
                     tracing::debug!(%address, "connection ended: {error}");
                 }
                 drop(place);
-            });
+            };
+            self.drain.tasks.spawn_on(serve, &self.workers.next());
         }
     }
 }

@@ -1,27 +1,19 @@
 //! Envelope prechecks, the credential, and the caller's rate.
 
 use governor::clock::Clock;
-use hornwork_json::Document;
-use http::{HeaderMap, Method};
 use jiff::Timestamp;
 
 use super::Exchange;
 use crate::credential::Message;
 use crate::domain::Refusal;
+use crate::plugin::Request;
 use crate::snapshot::Peer;
 
 /// A request that is well formed, and nothing more.
-pub struct Received<'a> {
-    pub method: &'a Method,
-    /// What follows the route's path, query included.
-    pub target: &'a str,
-    /// Only those that the route forwards.
-    pub headers: HeaderMap,
-    pub body: Option<&'a Document>,
-}
+pub struct Received<'a>(pub &'a Request);
 
 pub struct Authenticated<'a> {
-    received: Received<'a>,
+    received: &'a Request,
     message: Message<'a>,
     peer: &'a Peer,
     sent: Timestamp,
@@ -31,7 +23,7 @@ impl<'a> Received<'a> {
     pub fn authenticate(self, exchange: &mut Exchange<'a>) -> Result<Authenticated<'a>, Refusal> {
         let (snapshot, route, now) = (exchange.snapshot, exchange.route, Timestamp::now());
         let names = &route.plugin.manifest.envelope;
-        let document = self.body.ok_or_else(|| Refusal::MissingMember(names.agent.clone()))?;
+        let document = self.0.body.as_deref().ok_or_else(|| Refusal::MissingMember(names.agent.clone()))?;
         let sent = Message::precheck(document, names, snapshot.settings.replay.window, now)?;
         let message = Message::new(document, names)?;
         let agent = &route.agent.party.id;
@@ -48,13 +40,13 @@ impl<'a> Received<'a> {
         if !key.agents.contains(agent) {
             return Err(Refusal::KeyNotForAgent);
         }
-        Ok(Authenticated { received: self, message, peer, sent })
+        Ok(Authenticated { received: self.0, message, peer, sent })
     }
 }
 
 impl<'a> Authenticated<'a> {
-    pub fn received(&self) -> &Received<'a> {
-        &self.received
+    pub fn received(&self) -> &'a Request {
+        self.received
     }
 
     pub fn message(&self) -> &Message<'a> {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::Exchange;
 use super::authenticate::Authenticated;
 use crate::domain::Refusal;
-use crate::plugin::contract::{self, Header, Plan, Request, Verdict, lend};
+use crate::plugin::contract::{self, Plan, Verdict};
 
 pub struct Described<'a> {
     request: Authenticated<'a>,
@@ -14,16 +14,7 @@ pub struct Described<'a> {
 
 impl<'a> Authenticated<'a> {
     pub async fn describe(self, exchange: &mut Exchange<'a>) -> Result<Described<'a>, Refusal> {
-        let received = self.received();
-        let headers = received.headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-        let headers: Vec<_> = headers.map(|(name, value)| Header { name, value }).collect();
-        let request = Request {
-            method: received.method.as_str(),
-            target: received.target,
-            headers: &headers,
-            body: received.body.map(lend),
-        };
-        match exchange.route.plugin.describe(exchange.context(Timestamp::now()), request).await? {
+        match exchange.route.plugin.describe(exchange.context(Timestamp::now()), self.received().clone()).await? {
             Verdict::Refuse(refusal) => Err(exchange.plugin_refusal(refusal)),
             Verdict::Proceed(mut plan) => {
                 exchange.note_action(&plan.question.action)?;

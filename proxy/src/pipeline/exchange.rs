@@ -12,7 +12,8 @@ use super::Proxy;
 use crate::audit::{Decision, Outcome, Verdict};
 use crate::credential::{Message, Signer};
 use crate::domain::Refusal;
-use crate::plugin::contract::{Context, Note, NoteText, Response, lend};
+use crate::plugin::Context;
+use crate::plugin::contract::{Note, NoteText, Response};
 use crate::snapshot::{Route, Snapshot};
 
 /// Bounds on what a plugin adds to one audit record.
@@ -37,15 +38,10 @@ pub struct Answer {
     pub retry_after: Option<Duration>,
 }
 
-impl<'a> Exchange<'a> {
-    pub fn context(&self, now: Timestamp) -> Context<'a> {
+impl Exchange<'_> {
+    pub fn context(&self, now: Timestamp) -> Context {
         let Route { agent, settings, .. } = self.route;
-        Context {
-            now: now.as_millisecond(),
-            agent: &agent.party.id,
-            settings: (settings.root().members().len() > 0).then(|| lend(settings)),
-            document: lend(&agent.document),
-        }
+        Context { now, agent: agent.party.id.clone(), settings: settings.clone(), document: agent.document.clone() }
     }
 
     pub fn note_id(&mut self, id: &str) {

@@ -1,5 +1,6 @@
 //! Signs and sends an admitted request; verifies, reviews and signs its reply.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hornwork_json::Document;
@@ -13,7 +14,7 @@ use super::{Answer, Exchange};
 use crate::audit::Verdict;
 use crate::credential::Message;
 use crate::domain::Refusal;
-use crate::plugin::contract::{Effect, Release, Reply, ReplyVerdict, lend};
+use crate::plugin::contract::{Effect, Release, ReplyVerdict};
 use crate::replay::Kept;
 use crate::route::{DECISION_HEADER, PEER_HEADER, is_json};
 use crate::snapshot::Peer;
@@ -65,7 +66,12 @@ impl Permitted<'_> {
         headers.insert(header::CONTENT_TYPE, JSON);
         headers.insert(PEER_HEADER, peer.header.clone());
         headers.insert(DECISION_HEADER, decision_header(exchange.decision.id));
-        Ok(Outgoing { method: received.method.clone(), target: route.upstream.target(received.target)?, headers, body })
+        Ok(Outgoing {
+            method: received.method.clone(),
+            target: route.upstream.target(&received.target)?,
+            headers,
+            body,
+        })
     }
 
     async fn release(&self, exchange: &mut Exchange<'_>, incoming: Incoming) -> Result<Answer, Refusal> {
@@ -74,7 +80,7 @@ impl Permitted<'_> {
         if !is_json(&incoming.headers) {
             return Err(Refusal::NotJson);
         }
-        let document = Document::parse(incoming.body)?;
+        let document = Arc::new(Document::parse(incoming.body)?);
         Message::precheck(&document, names, exchange.snapshot.settings.replay.window, now)?;
         let reply = Message::new(&document, names)?;
         route.upstream.signer_for(&peer.party.id).map(|signer| reply.verify(signer)).transpose()?;
@@ -84,12 +90,14 @@ impl Permitted<'_> {
 
         let mut edited = None;
         if let Some(memo) = &self.memo {
-            let reviewed = Reply { status: incoming.status.as_u16(), body: Some(lend(&document)) };
-            let Release { conditions, edits, effects, notes } =
-                match route.plugin.review(exchange.context(now), reviewed, memo).await? {
-                    ReplyVerdict::Refuse(refusal) => return Err(exchange.plugin_refusal(refusal)),
-                    ReplyVerdict::Proceed(release) => release,
-                };
+            let Release { conditions, edits, effects, notes } = match route
+                .plugin
+                .review(exchange.context(now), incoming.status.as_u16(), document.clone(), memo.clone())
+                .await?
+            {
+                ReplyVerdict::Refuse(refusal) => return Err(exchange.plugin_refusal(refusal)),
+                ReplyVerdict::Proceed(release) => release,
+            };
             exchange.note(notes);
             edited = exchange.amend(peer, &document, conditions, &edits)?;
             exchange.carry_out(peer, &effects, now).await?;

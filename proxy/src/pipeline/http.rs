@@ -1,6 +1,7 @@
 //! An HTTP request's way into the pipeline, and its answer's way out.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hornwork_json::Document;
@@ -14,6 +15,7 @@ use super::gauge::Place;
 use super::{Answer, Exchange, Proxy, Received, judge};
 use crate::audit::Decision;
 use crate::domain::Refusal;
+use crate::plugin;
 use crate::route::{DECISION_HEADER, discard_body, host_of, is_json, read_body, select_headers, source_address};
 use crate::snapshot::{Route, Snapshot};
 
@@ -37,7 +39,7 @@ impl Proxy {
         };
         abandon(&head, incoming);
         let (_place, body, mut refusal) = match arrived {
-            Ok((place, body)) => (Some(place), body, None),
+            Ok((place, body)) => (Some(place), body.map(Arc::new), None),
             Err(refusal) => (None, None, Some(refusal)),
         };
         let mut rounds = 0;
@@ -56,15 +58,10 @@ impl Proxy {
                 Exchange { proxy: self, snapshot: &snapshot, route, decision, signer: None, recorded: false };
             let target = head.uri.query().map_or_else(|| rest.to_owned(), |query| format!("{rest}?{query}"));
             let headers = select_headers(&head.headers, &route.headers);
+            let request = plugin::Request { method: head.method.clone(), target, headers, body: body.clone() };
             let judged = match refusal.take() {
                 Some(refusal) => Err(refusal),
-                None => {
-                    judge(
-                        &mut exchange,
-                        Received { method: &head.method, target: &target, headers, body: body.as_ref() },
-                    )
-                    .await
-                }
+                None => judge(&mut exchange, Received(&request)).await,
             };
             rounds += 1;
             let refusal = match judged {

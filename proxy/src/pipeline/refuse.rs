@@ -1,5 +1,7 @@
 //! Words a refusal for the caller, and records it for the operator.
 
+use std::sync::Arc;
+
 use hornwork_json::{Document, ObjectWriter};
 use http::StatusCode;
 use jiff::Timestamp;
@@ -8,7 +10,7 @@ use serde_json::json;
 use super::{Answer, Exchange, Proxy};
 use crate::audit::{Decision, Outcome, Verdict};
 use crate::domain::{Class, Refusal};
-use crate::plugin::contract::{Cause, Rejection, lend};
+use crate::plugin::Rejection;
 use crate::snapshot::Snapshot;
 
 /// A larger body is cut down before a plugin sees it, since anyone may have sent it.
@@ -16,18 +18,19 @@ const MAX_SHOWN_BYTES: usize = 16 << 10;
 const MAX_SHOWN_MEMBERS: usize = 32;
 
 impl Exchange<'_> {
-    pub async fn refuse(&mut self, refusal: &Refusal, body: Option<&Document>) -> Answer {
+    pub async fn refuse(&mut self, refusal: &Refusal, body: Option<&Arc<Document>>) -> Answer {
         let in_full = self.recorded || self.decision.forwarded;
         let summarised = !in_full && self.proxy.join_summary(self.snapshot, &mut self.decision, refusal);
-        let (detail, decision_id) = (refusal.for_caller(), self.decision.id.to_string());
-        let outline = body.filter(|body| body.text().len() > MAX_SHOWN_BYTES).map(outline);
         let rejection = Rejection {
-            cause: cause(refusal),
-            detail: &detail,
-            decision_id: &decision_id,
-            now: Timestamp::now().as_millisecond(),
-            agent: &self.route.agent.party.id,
-            body: outline.as_ref().map_or(body, Option::as_ref).map(lend),
+            class: refusal.class(),
+            code: refusal.code().to_owned(),
+            detail: refusal.for_caller(),
+            decision_id: self.decision.id.to_string(),
+            now: Timestamp::now(),
+            agent: self.route.agent.party.id.clone(),
+            body: body.and_then(|body| {
+                if body.text().len() > MAX_SHOWN_BYTES { outline(body).map(Arc::new) } else { Some(body.clone()) }
+            }),
         };
         let worded = self.route.plugin.refuse(rejection).await.and_then(|response| self.sign_response(response));
         let answer = worded.unwrap_or_else(|_| plain(refusal, &self.decision));
@@ -81,22 +84,6 @@ fn outline(body: &Document) -> Option<Document> {
     let written =
         short.take(MAX_SHOWN_MEMBERS).fold(ObjectWriter::new(), |all, (name, value)| all.raw(name, value.raw()));
     Document::parse(written.finish()).ok()
-}
-
-fn cause(refusal: &Refusal) -> Cause<'_> {
-    match refusal.class() {
-        Class::Protocol => Cause::Protocol(refusal.code()),
-        Class::Malformed => Cause::Malformed,
-        Class::TooLarge => Cause::TooLarge,
-        Class::NotFound => Cause::NotFound,
-        Class::Unauthenticated => Cause::Unauthenticated,
-        Class::Replayed => Cause::Replayed,
-        Class::Denied => Cause::Denied,
-        Class::UnknownHandle => Cause::UnknownHandle,
-        Class::RateLimited => Cause::RateLimited,
-        Class::Unavailable => Cause::Unavailable,
-        Class::Failed => Cause::Failed,
-    }
 }
 
 /// The host's own form, for when there is no plugin or it cannot answer.

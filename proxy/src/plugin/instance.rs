@@ -1,9 +1,11 @@
 //! Runs one call in a store of its own, under a plugin's limits.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use tokio::task::{spawn_blocking, yield_now};
 use wasmtime::{Engine, ResourceLimiter, Result, Store, Trap, bail};
 
 use super::sandbox::{MAX_TABLE_ELEMENTS, TICK};
@@ -31,23 +33,31 @@ impl Runner {
 
     /// Nearly every call takes microseconds and runs in place. One that does not is stopped and started
     /// again on a thread of its own, which is sound because a plugin is a pure function.
-    pub async fn run<T>(&self, call: impl Fn(&mut Store<Guard>) -> Result<T>) -> Result<T, PluginFault> {
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl Fn(&mut Store<Guard>) -> Result<T> + Send + 'static,
+    ) -> Result<T, PluginFault> {
+        // Yielding on both sides lets the calls of waiting requests run together, which keeps the sandbox's code cached.
+        yield_now().await;
         if self.slow_until.lock().is_none_or(|until| until < Instant::now()) {
-            match self.run_within(QUICK, &call) {
-                Err(PluginFault::Time(_)) => {}
-                finished => return finished,
+            let finished = self.run_within(QUICK, &call);
+            if !matches!(finished, Err(PluginFault::Time(_))) {
+                yield_now().await;
+                return finished;
             }
         }
         let turn = tokio::time::timeout(self.limits.time, self.slow_calls.acquire()).await;
         let _turn = turn.map_err(|_| PluginFault::Busy)?;
-        tokio::task::block_in_place(|| {
+        let runner = self.clone();
+        let finished = spawn_blocking(move || {
             let started = Instant::now();
-            let finished = self.run_here(&call);
+            let finished = runner.run_here(call);
             if started.elapsed() > 2 * QUICK {
-                *self.slow_until.lock() = Some(Instant::now() + SLOW_SPELL);
+                *runner.slow_until.lock() = Some(Instant::now() + SLOW_SPELL);
             }
             finished
-        })
+        });
+        finished.await.unwrap_or(Err(PluginFault::Busy))
     }
 
     pub fn run_here<T>(&self, call: impl Fn(&mut Store<Guard>) -> Result<T>) -> Result<T, PluginFault> {

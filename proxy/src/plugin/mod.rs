@@ -1,6 +1,7 @@
 //! Protocol plugins: WebAssembly components, each call in a new instance under limits.
 
 pub mod contract;
+mod input;
 mod instance;
 mod sandbox;
 
@@ -10,9 +11,10 @@ use hornwork_json::Document;
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
 
+pub use input::{Context, Rejection, Request};
 pub use sandbox::{Compiled, Sandbox};
 
-use self::contract::{Checked, Context, Description, Problem, Rejection, Reply, Request, Response, lend};
+use self::contract::{Checked, Description, Problem, Reply, Response, lend};
 use self::instance::{Guard, Runner};
 use crate::config;
 use crate::domain::{Name, PluginFault, Refusal};
@@ -24,7 +26,7 @@ pub struct Plugin {
     pub name: Name,
     pub manifest: Description,
     pub compiled: Arc<Compiled>,
-    runner: Runner,
+    runner: Arc<Runner>,
     instance: InstancePre<Guard>,
     exports: Exports,
 }
@@ -51,7 +53,7 @@ impl Plugin {
             review: export("review")?,
             refuse: export("refuse")?,
         };
-        let runner = Runner::new(compiled.engine().clone(), limits);
+        let runner = Arc::new(Runner::new(compiled.engine().clone(), limits));
         let started = runner.run_here(|store| {
             let instance = instance.instantiate(&mut *store)?;
             match world.load(&mut *store, &instance) {
@@ -76,21 +78,29 @@ impl Plugin {
             .map_err(|fault| self.fault(fault))
     }
 
-    pub async fn describe(&self, context: Context<'_>, request: Request<'_>) -> Result<contract::Verdict, Refusal> {
-        self.call(self.exports.describe, (context, request)).await
+    pub async fn describe(self: &Arc<Self>, context: Context, request: Request) -> Result<contract::Verdict, Refusal> {
+        self.call(move |plugin, store| {
+            plugin.invoke(store, plugin.exports.describe, (context.lend(), request.lend(&request.headers())))
+        })
+        .await
     }
 
     pub async fn review(
-        &self,
-        context: Context<'_>,
-        reply: Reply<'_>,
-        memo: &str,
+        self: &Arc<Self>,
+        context: Context,
+        status: u16,
+        body: Arc<Document>,
+        memo: String,
     ) -> Result<contract::ReplyVerdict, Refusal> {
-        self.call(self.exports.review, (context, reply, memo)).await
+        self.call(move |plugin, store| {
+            let reply = Reply { status, body: Some(lend(&body)) };
+            plugin.invoke(store, plugin.exports.review, (context.lend(), reply, memo.as_str()))
+        })
+        .await
     }
 
-    pub async fn refuse(&self, rejection: Rejection<'_>) -> Result<Response, Refusal> {
-        self.call(self.exports.refuse, (rejection,)).await
+    pub async fn refuse(self: &Arc<Self>, rejection: Rejection) -> Result<Response, Refusal> {
+        self.call(move |plugin, store| plugin.invoke(store, plugin.exports.refuse, (rejection.lend(),))).await
     }
 
     /// The plugin's own refusal, if its code is one that the audit log may hold.
@@ -110,15 +120,12 @@ impl Plugin {
         Refusal::Plugin(self.name.clone(), fault)
     }
 
-    async fn call<A, T>(&self, function: ComponentExportIndex, arguments: A) -> Result<T, Refusal>
-    where
-        A: ComponentNamedList + Lower + Clone,
-        T: Lift,
-    {
-        self.runner
-            .run(|store| self.invoke(store, function, arguments.clone()))
-            .await
-            .map_err(|fault| self.fault(fault))
+    async fn call<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl Fn(&Self, &mut Store<Guard>) -> wasmtime::Result<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let plugin = self.clone();
+        self.runner.run(move |store| call(&plugin, store)).await.map_err(|fault| self.fault(fault))
     }
 
     fn invoke<A, T>(

@@ -19,7 +19,7 @@ pub use presence::Presence;
 
 use crate::admin::Admin;
 use crate::config::{ConfigFile, Sources};
-use crate::listener::{Drain, Listener};
+use crate::listener::{Drain, Listener, Workers};
 use crate::pipeline::Proxy;
 use crate::plugin::Sandbox;
 use crate::reload::{Reloader, Trigger};
@@ -49,7 +49,7 @@ struct Signals {
 
 impl Server {
     /// Returns once requests are being served. `path` is absolute.
-    pub fn start(path: &Path) -> Result<Self> {
+    pub fn start(path: &Path, workers: usize) -> Result<Self> {
         let signals = Signals {
             hang_up: signal(SignalKind::hangup())?,
             terminate: signal(SignalKind::terminate())?,
@@ -82,10 +82,24 @@ impl Server {
         let publish = move |snapshot: &Snapshot| presence.publish(&config_path, snapshot);
         let reloader = Reloader::start(path.to_owned(), sandbox, proxy.clone(), sources, publish)?;
         let drain = Drain::default();
-        Listener { proxy: proxy.clone(), handler: proxy.clone(), drain: drain.clone(), tls: true }.spawn(data);
+        Listener {
+            proxy: proxy.clone(),
+            handler: proxy.clone(),
+            drain: drain.clone(),
+            workers: Workers::start(workers)?,
+            tls: true,
+        }
+        .spawn(data);
         let handler = Arc::new(Admin { proxy: proxy.clone(), reloader: reloader.clone(), drain: drain.clone() });
         for (socket, tls) in [(admin, admin_tls)].into_iter().chain(local.map(|local| (local, false))) {
-            Listener { proxy: proxy.clone(), handler: handler.clone(), drain: Drain::default(), tls }.spawn(socket);
+            Listener {
+                proxy: proxy.clone(),
+                handler: handler.clone(),
+                drain: Drain::default(),
+                workers: Workers::start(0)?,
+                tls,
+            }
+            .spawn(socket);
         }
         tokio::spawn(sweep(proxy.clone()));
         Ok(Self { url, admin_url, proxy, reloader, drain, signals, _lock: lock })

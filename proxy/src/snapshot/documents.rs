@@ -58,7 +58,7 @@ impl Builder<'_> {
         let traits = Traits { autonomy: checked.autonomy, deployment: checked.deployment };
         Ok(Agent {
             party: Party::agent(id, agent, &traits).map_err(|why| config.problem(&keys, why))?,
-            document: Document::parse(checked.prepared).map_err(not_json)?,
+            document: Document::parse(checked.prepared).map_err(not_json)?.into(),
         })
     }
 }

@@ -56,13 +56,13 @@ pub struct Peer {
 pub struct Agent {
     pub party: Party,
     /// As the route's plugin prepared it.
-    pub document: Document,
+    pub document: Arc<Document>,
 }
 
 pub struct Route {
     pub name: Name,
     pub plugin: Arc<Plugin>,
-    pub settings: Document,
+    pub settings: Arc<Document>,
     pub agent: Agent,
     pub upstream: Upstream,
     pub body_size: usize,

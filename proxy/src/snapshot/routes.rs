@@ -28,7 +28,7 @@ impl Builder<'_> {
                     name: name.clone(),
                     plugin: plugin.clone(),
                     agent: self.agent(name, &route.agent, plugin, &settings)?,
-                    settings,
+                    settings: settings.into(),
                     upstream: self.upstream(name, &route.upstream, plugin)?,
                     body_size: route.body_size.unwrap_or(config.settings.limits.body_size),
                     headers: self.forwarded_headers(name, route, plugin)?,

@@ -1,7 +1,9 @@
-//! HTTP/1.1 connections to one origin. There are never more than its requests in flight once were.
+//! HTTP/1.1 connections to one origin. A worker never keeps more than it once had requests in flight.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::net::IpAddr;
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -49,8 +51,11 @@ impl Origin {
 pub struct Pool {
     pub origin: Origin,
     pub(super) requests: Semaphore,
-    idle: Mutex<Vec<(SendRequest<Full<Bytes>>, Instant)>>,
+    /// By the worker that drives them.
+    idle: Mutex<HashMap<ThreadId, Vec<Idle>>>,
 }
+
+type Idle = (SendRequest<Full<Bytes>>, Instant);
 
 pub(super) struct Connection {
     pub sender: SendRequest<Full<Bytes>>,
@@ -78,15 +83,18 @@ impl Pool {
     }
 
     pub(super) fn put_back(&self, connection: Connection) {
-        self.idle.lock().push((connection.sender, Instant::now()));
+        self.idle.lock().entry(thread::current().id()).or_default().push((connection.sender, Instant::now()));
     }
 
     pub fn close_idle(&self) {
-        self.idle.lock().retain(|(_, since)| since.elapsed() < self.origin.idle_timeout);
+        self.idle
+            .lock()
+            .values_mut()
+            .for_each(|idle| idle.retain(|(_, since)| since.elapsed() < self.origin.idle_timeout));
     }
 
-    fn take_idle(&self) -> Option<(SendRequest<Full<Bytes>>, Instant)> {
-        self.idle.lock().pop()
+    fn take_idle(&self) -> Option<Idle> {
+        self.idle.lock().get_mut(&thread::current().id())?.pop()
     }
 
     async fn connect(&self) -> Result<SendRequest<Full<Bytes>>, Box<dyn Error + Send + Sync>> {

@@ -39,7 +39,7 @@ pub async fn run(once: bool, output: Output) -> Result<()> {
     start_logging(tracing::Level::WARN);
     let folder = tempfile::Builder::new().prefix("hornwork-demo-").tempdir()?;
     let stage = Stage::build(folder.path()).await?;
-    let mut server = Server::start(&stage.config)?;
+    let mut server = Server::start(&stage.config, 1)?;
     let config = stage.config.display();
     output.say(&format!("Hornwork is on {}, in front of two sample SAMP agents: helpdesk and payments.", server.url));
     let toured = tour::run(&stage, output).await;
