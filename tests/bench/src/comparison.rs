@@ -1,14 +1,14 @@
-//! One workload through each proxy, from a fresh set-up.
+//! Workloads through each proxy, every one from a fresh set-up.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use uuid::Uuid;
+use tempfile::TempDir;
 
 use crate::hornwork::Setup;
 use crate::load::Load;
 use crate::options::Options;
-use crate::pdu::{Key, Template};
+use crate::pdu::{Key, new_secret};
 use crate::proxy::{Kind, Proxy};
 use crate::report::{Comparison, Figures};
 use crate::stats::Round;
@@ -18,66 +18,108 @@ use crate::{machine, nginx};
 
 const WARM_UP: Duration = Duration::from_secs(1);
 
-pub async fn run(workload: &Workload, options: &Options, core: usize) -> Result<Comparison> {
-    compare(workload, options, core).await.with_context(|| format!("the workload {} failed", workload.name))
+/// One workload's proxies, running and warm.
+struct Rig {
+    workload: &'static Workload,
+    load: Load,
+    fdatasync_us: Option<f64>,
+    contenders: Vec<Contender>,
+    // Last, so that they outlive the proxies.
+    _upstream: Upstream,
+    _scratch: TempDir,
 }
 
-async fn compare(workload: &Workload, options: &Options, core: usize) -> Result<Comparison> {
-    let binary =
-        options.hornwork.canonicalize().with_context(|| format!("cannot find {}", options.hornwork.display()))?;
-    // The system's temporary folder may be in memory, where a sync costs nothing.
-    let beside = binary.parent().context("--hornwork must name a file")?;
-    let temporary = tempfile::Builder::new().prefix("bench-").tempdir_in(beside)?;
-    let scratch = temporary.path();
-
-    let upstream_secret = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
-    let upstream_key = Key::new(&upstream_secret)?;
-    let upstream = Upstream::start(Template::response(&upstream_key, workload.reply_payload)).await?;
-    let setup = Setup::init(&binary, scratch, upstream.address, &upstream_secret, core).await?;
-    if let Some(policy) = workload.policy {
-        setup.add_policy(workload.name, policy)?;
-    }
-    let connections = options.connections.unwrap_or(workload.connections);
-    let load = Load::new(workload, connections, &setup.ca_file, &setup.manager_key, &setup.key_id)?;
-    let fdatasync_us = if workload.durable { Some(machine::fdatasync_us(scratch)?) } else { None };
-
-    let mut proxies = Vec::new();
-    if options.includes(Kind::Nginx) {
-        proxies.push(nginx::serve(scratch, &setup.folder.join("tls"), upstream.address, upstream_key, core).await?);
-    }
-    if options.includes(Kind::Hornwork) {
-        proxies.push(setup.serve(scratch, core).await?);
-    }
-    let figures = interleave(workload.name, &proxies, &load, options).await?;
-
-    let cpu = |kind: Kind| figures.iter().find(|of| of.proxy == kind).map(|of| of.median.cpu_us_per_request);
-    let cpu_ratio = cpu(Kind::Hornwork).zip(cpu(Kind::Nginx)).map(|(ours, theirs)| ours / theirs);
-    let request_bytes = load.mean_request_bytes();
-    Ok(Comparison { workload: workload.name, request_bytes, connections, fdatasync_us, cpu_ratio, proxies: figures })
+struct Contender {
+    proxy: Proxy,
+    idle_mib: f64,
+    rounds: Vec<Round>,
 }
 
-/// The proxies take turns, so that a slow spell of the machine falls on both.
-async fn interleave(workload: &str, proxies: &[Proxy], load: &Load, options: &Options) -> Result<Vec<Figures>> {
-    let mut runs: Vec<(&Proxy, f64, Vec<Round>)> = Vec::new();
-    for proxy in proxies {
-        eprintln!("{workload}: warming up {} (pid {})", proxy.kind, proxy.process.id());
-        runs.push((proxy, proxy.process.resident_mib()?, Vec::new()));
-        proxy.round(load, WARM_UP).await?;
+/// The proxies of all these workloads take turns, so that a slow spell of the machine falls on each.
+pub async fn run(workloads: &[&'static Workload], options: &Options, core: usize) -> Result<Vec<Comparison>> {
+    let failed = |workload: &Workload| format!("the workload {} failed", workload.name);
+    let mut rigs = Vec::new();
+    for workload in workloads {
+        rigs.push(Rig::start(workload, options, core).await.with_context(|| failed(workload))?);
     }
+    let length = Duration::from_secs(u64::from(options.seconds));
     for number in 1..=options.rounds {
-        for (proxy, _, rounds) in &mut runs {
-            let round = proxy.round(load, Duration::from_secs(u64::from(options.seconds))).await?;
+        for rig in &mut rigs {
+            rig.round(number, length).await.with_context(|| failed(rig.workload))?;
+        }
+    }
+    rigs.into_iter().map(Rig::finish).collect()
+}
+
+impl Rig {
+    async fn start(workload: &'static Workload, options: &Options, core: usize) -> Result<Self> {
+        let binary =
+            options.hornwork.canonicalize().with_context(|| format!("cannot find {}", options.hornwork.display()))?;
+        // The system's temporary folder may be in memory, where a sync costs nothing.
+        let beside = binary.parent().context("--hornwork must name a file")?;
+        let temporary = tempfile::Builder::new().prefix("bench-").tempdir_in(beside)?;
+        let scratch = temporary.path();
+
+        let upstream_secret = new_secret();
+        let upstream_key = Key::new(&upstream_secret)?;
+        let upstream = Upstream::start(upstream_key.clone(), workload.reply_payload).await?;
+        let setup = Setup::init(&binary, scratch, upstream.address, &upstream_secret, workload.fleet, core).await?;
+        if let Some(policy) = workload.policy {
+            setup.add_policy(workload.name, policy)?;
+        }
+        let connections = options.connections.unwrap_or(workload.connections);
+        let load = Load::new(workload, connections, &setup.ca_file, &setup.senders)?;
+        let fdatasync_us = if workload.durable { Some(machine::fdatasync_us(scratch)?) } else { None };
+
+        let mut proxies = Vec::new();
+        if options.includes(Kind::Nginx) {
+            proxies.push(nginx::serve(scratch, &setup.folder.join("tls"), upstream.address, upstream_key, core).await?);
+        }
+        if options.includes(Kind::Hornwork) {
+            proxies.push(setup.serve(scratch, core).await?);
+        }
+
+        let mut contenders = Vec::new();
+        for proxy in proxies {
+            eprintln!("{}: warming up {} (pid {})", workload.name, proxy.kind, proxy.process.id());
+            let idle_mib = proxy.process.resident_mib()?;
+            if workload.fleet.is_some() && proxy.kind == Kind::Hornwork {
+                proxy.send_each_once(&load.enrolment(&setup.senders)).await.context("cannot enrol the fleet")?;
+                // A timed warm-up might not reach every agent, and a first heartbeat may cost more than the rest.
+                proxy.send_each_once(&load).await.context("a first heartbeat failed")?;
+            }
+            proxy.round(&load, WARM_UP).await?;
+            contenders.push(Contender { proxy, idle_mib, rounds: Vec::new() });
+        }
+        Ok(Self { workload, load, fdatasync_us, contenders, _upstream: upstream, _scratch: temporary })
+    }
+
+    async fn round(&mut self, number: u16, length: Duration) -> Result<()> {
+        for Contender { proxy, rounds, .. } in &mut self.contenders {
+            let round = proxy.round(&self.load, length).await?;
             eprintln!(
-                "{workload}: round {number}, {}: {:.1} µs of CPU a request, {:.0} requests/s",
-                proxy.kind, round.cpu_us_per_request, round.requests_per_second
+                "{}: round {number}, {}: {:.1} µs of CPU a request, {:.0} requests/s",
+                self.workload.name, proxy.kind, round.cpu_us_per_request, round.requests_per_second
             );
             rounds.push(round);
         }
+        Ok(())
     }
-    let mut figures = Vec::new();
-    for (proxy, idle_mib, rounds) in runs {
-        let loaded_mib = proxy.process.resident_mib()?;
-        figures.push(Figures { proxy: proxy.kind, median: Round::median(&rounds)?, idle_mib, loaded_mib, rounds });
+
+    fn finish(self) -> Result<Comparison> {
+        let mut proxies = Vec::new();
+        for Contender { proxy, idle_mib, rounds } in self.contenders {
+            let loaded_mib = proxy.process.resident_mib()?;
+            proxies.push(Figures { proxy: proxy.kind, median: Round::median(&rounds)?, idle_mib, loaded_mib, rounds });
+        }
+        let cpu = |kind| Figures::cpu_of(kind, &proxies);
+        Ok(Comparison {
+            workload: self.workload.name,
+            request_bytes: self.load.mean_request_bytes(),
+            connections: self.load.connections,
+            fdatasync_us: self.fdatasync_us,
+            cpu_ratio: cpu(Kind::Hornwork).zip(cpu(Kind::Nginx)).map(|(ours, theirs)| ours / theirs),
+            proxies,
+        })
     }
-    Ok(figures)
 }

@@ -9,11 +9,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::pdu::{AGENT_ID, Key};
+use crate::fleet;
+use crate::pdu::{Key, Sender, new_secret};
 use crate::process::Process;
 use crate::proxy::{Kind, Proxy};
 
+const AGENT_ID: &str = "bench-agent";
 const PROFILE: &str = include_str!("profile.toml");
 const RAISED_LIMITS: &str = "\n[limits]\nrate_per_second = 1000000\n";
 
@@ -21,16 +24,25 @@ const RAISED_LIMITS: &str = "\n[limits]\nrate_per_second = 1000000\n";
 pub struct Setup {
     pub folder: PathBuf,
     pub ca_file: PathBuf,
-    pub key_id: String,
-    pub manager_key: Key,
+    /// The one manager, or every agent of a fleet.
+    pub senders: Vec<Sender>,
     binary: PathBuf,
 }
 
 #[derive(Deserialize)]
 struct Initialised {
     ca_file: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct ManagerSecret {
     key_id: String,
     secret_file: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct FleetSecrets {
+    secrets_dir: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -44,26 +56,34 @@ impl Setup {
         scratch: &Path,
         upstream: SocketAddr,
         upstream_secret: &str,
+        fleet: Option<u16>,
         core: usize,
     ) -> Result<Self> {
         let folder = scratch.join("hornwork");
-        let profile = scratch.join("profile.toml");
-        fs::write(&profile, format!("agent_id = \"{AGENT_ID}\"\n{PROFILE}"))?;
         let secret_file = scratch.join("upstream.secret");
-        writeln!(OpenOptions::new().write(true).create_new(true).mode(0o600).open(&secret_file)?, "{upstream_secret}")?;
+        write_secret(&secret_file, upstream_secret)?;
 
         let mut command = Command::new(binary);
-        command.arg("init").arg(&folder).args(["--protocol", "samp", "--agent-id", AGENT_ID, "--json"]);
+        command.arg("init").arg(&folder).args(["--protocol", "samp", "--json"]);
         command.args(["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]);
         command.arg("--upstream").arg(format!("http://{upstream}/samp"));
-        command.arg("--profile").arg(&profile).arg("--upstream-secret-file").arg(&secret_file);
+        command.arg("--upstream-secret-file").arg(&secret_file);
+        if fleet.is_some() {
+            command.args(["--fleet", "--endpoint", "http://127.0.0.1:*"]);
+        } else {
+            let profile = scratch.join("profile.toml");
+            fs::write(&profile, format!("agent_id = \"{AGENT_ID}\"\n{PROFILE}"))?;
+            command.args(["--agent-id", AGENT_ID, "--profile"]).arg(&profile);
+        }
         let output = Process::spawn("hornwork-init", &command, core, scratch)?.output().await?;
-        let made: Initialised = serde_json::from_str(&output).context("cannot read what `hornwork init` printed")?;
 
         OpenOptions::new().append(true).open(folder.join("hornwork.toml"))?.write_all(RAISED_LIMITS.as_bytes())?;
-        let secret = fs::read_to_string(&made.secret_file).context("cannot read the manager's secret")?;
-        let manager_key = Key::new(secret.trim_end_matches(['\r', '\n']))?;
-        Ok(Self { folder, ca_file: made.ca_file, key_id: made.key_id, manager_key, binary: binary.to_path_buf() })
+        let Initialised { ca_file } = printed(&output)?;
+        let senders = match fleet {
+            Some(size) => printed::<FleetSecrets>(&output)?.add_agents(size)?,
+            None => vec![printed::<ManagerSecret>(&output)?.read()?],
+        };
+        Ok(Self { folder, ca_file, senders, binary: binary.to_path_buf() })
     }
 
     pub fn add_policy(&self, name: &str, policy: &str) -> Result<()> {
@@ -77,8 +97,38 @@ impl Setup {
         let mut process = Process::spawn("hornwork", &command, core, scratch)?;
         let line = process.ready(|stdout| stdout.split_once('\n').map(|(line, _)| line.to_owned())).await?;
         let address = listening_address(&line).with_context(|| format!("`hornwork serve` printed {line}"))?;
-        Ok(Proxy { kind: Kind::Hornwork, process, address, reply_key: self.manager_key.clone() })
+        Ok(Proxy { kind: Kind::Hornwork, process, address, reply_key: None })
     }
+}
+
+impl ManagerSecret {
+    fn read(self) -> Result<Sender> {
+        let secret = fs::read_to_string(&self.secret_file).context("cannot read the manager's secret")?;
+        let key = Key::new(secret.trim_end_matches(['\r', '\n']))?;
+        Ok(Sender { agent_id: AGENT_ID.to_owned(), key_id: Some(self.key_id), key })
+    }
+}
+
+impl FleetSecrets {
+    fn add_agents(&self, count: u16) -> Result<Vec<Sender>> {
+        let mut agents = Vec::new();
+        for agent_id in (0..count).map(fleet::agent_id) {
+            let secret = new_secret();
+            write_secret(&self.secrets_dir.join(format!("{agent_id}.agent")), &secret)?;
+            agents.push(Sender { agent_id, key_id: None, key: Key::new(&secret)? });
+        }
+        Ok(agents)
+    }
+}
+
+fn printed<T: DeserializeOwned>(output: &str) -> Result<T> {
+    serde_json::from_str(output).context("cannot read what `hornwork init` printed")
+}
+
+fn write_secret(path: &Path, secret: &str) -> Result<()> {
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    file.and_then(|mut file| file.write_all(secret.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn listening_address(line: &str) -> Result<SocketAddr> {

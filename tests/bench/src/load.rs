@@ -1,6 +1,7 @@
 //! The load generator: a closed loop on each connection, with every reply checked.
 
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,20 +23,30 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use uuid::Uuid;
 
-use crate::pdu::{Key, Template};
-use crate::workload::Workload;
+use crate::fleet;
+use crate::pdu::{Key, Sender, Template};
+use crate::workload::{Workload, shuffled};
 
 /// How long connecting may take, and how far a round may overrun.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long sending each request once may take; an enrolment waits for the disk.
+const PASS_LIMIT: Duration = Duration::from_secs(300);
+const ENROLMENTS_AT_ONCE: u16 = 32;
 const MAX_REQUESTS_PER_ROUND: usize = 5_000_000;
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
 
 /// The requests of one workload, the same for each proxy.
 pub struct Load {
+    pub connections: u16,
     tls: TlsConnector,
+    requests: Arc<Requests>,
+}
+
+struct Requests {
     pdu_type: &'static str,
-    templates: Arc<Vec<Template>>,
-    connections: usize,
+    templates: Vec<Template>,
+    /// The payload that each reply must have, where a signed 200 is not proof enough.
+    required_reply: Option<&'static str>,
 }
 
 /// Connections that have shaken hands, so that a round measures only requests.
@@ -44,42 +55,54 @@ pub struct Connected(Vec<Connection>);
 struct Connection {
     sender: SendRequest<Full<Bytes>>,
     host: HeaderValue,
-    pdu_type: &'static str,
-    templates: Arc<Vec<Template>>,
-    first_template: usize,
-    reply_key: Key,
+    requests: Arc<Requests>,
+    /// Its part of the templates. A round starts here and goes on through all the others.
+    share: Range<usize>,
+    reply_key: Option<Key>,
 }
 
 impl Load {
-    pub fn new(workload: &Workload, connections: u16, ca_file: &Path, key: &Key, key_id: &str) -> Result<Self> {
-        let templates: Vec<Template> = (0..workload.variants)
-            .map(|variant| Template::request(key, key_id, &(workload.payload)(variant)))
-            .collect();
+    pub fn new(workload: &Workload, connections: u16, ca_file: &Path, senders: &[Sender]) -> Result<Self> {
+        let mut templates = Vec::new();
+        for payload in (0..workload.variants).map(workload.payload) {
+            templates.extend(senders.iter().map(|sender| Template::request(sender, &payload)));
+        }
+        // In the order of enrolment, a fleet would walk the proxy's memory from end to end, which flatters its caches.
+        let templates = shuffled(templates, 0);
         Ok(Self {
+            connections,
             tls: connector(ca_file).with_context(|| format!("cannot trust {}", ca_file.display()))?,
-            pdu_type: workload.pdu_type,
-            templates: Arc::new(templates),
-            connections: usize::from(connections),
+            requests: Arc::new(Requests { pdu_type: workload.pdu_type, templates, required_reply: None }),
         })
+    }
+
+    /// A DISCOVER from each agent, to the proxies that this load is for.
+    pub fn enrolment(&self, agents: &[Sender]) -> Self {
+        let templates = agents.iter().map(fleet::discover).collect();
+        let requests = Requests { pdu_type: fleet::DISCOVER, templates, required_reply: Some(fleet::TRUSTED) };
+        Self { connections: ENROLMENTS_AT_ONCE, tls: self.tls.clone(), requests: Arc::new(requests) }
     }
 
     pub fn mean_request_bytes(&self) -> usize {
         let (id, now) = (Uuid::new_v4().to_string(), Timestamp::now());
-        let total: usize = self.templates.iter().map(|template| template.sign(self.pdu_type, &id, now).len()).sum();
-        total / self.templates.len().max(1)
+        let Requests { pdu_type, templates, .. } = &*self.requests;
+        let total: usize = templates.iter().map(|template| template.sign(pdu_type, &id, now).len()).sum();
+        total / templates.len().max(1)
     }
 
-    pub async fn connect(&self, address: SocketAddr, reply_key: &Key) -> Result<Connected> {
+    /// Without a `reply_key`, each reply is checked under the key of its request.
+    pub async fn connect(&self, address: SocketAddr, reply_key: Option<&Key>) -> Result<Connected> {
+        let count = usize::from(self.connections);
+        let share_start = |index: usize| index * self.requests.templates.len() / count;
         let mut connections = Vec::new();
-        for index in 0..self.connections {
+        for index in 0..count {
             let sender = timeout(PATIENCE, self.handshake(address)).await.context("connecting timed out")?;
             connections.push(Connection {
                 sender: sender.with_context(|| format!("cannot connect to {address}"))?,
                 host: HeaderValue::from_str(&address.to_string())?,
-                pdu_type: self.pdu_type,
-                templates: Arc::clone(&self.templates),
-                first_template: index * self.templates.len() / self.connections,
-                reply_key: reply_key.clone(),
+                requests: Arc::clone(&self.requests),
+                share: share_start(index)..share_start(index + 1),
+                reply_key: reply_key.cloned(),
             });
         }
         Ok(Connected(connections))
@@ -99,10 +122,22 @@ impl Load {
 impl Connected {
     /// Returns the latency of every request. The first bad reply fails the round.
     pub async fn run(self, length: Duration) -> Result<Vec<Duration>> {
-        let deadline = Instant::now() + length;
         let quota = MAX_REQUESTS_PER_ROUND / self.0.len().max(1);
+        self.send(length, |_| quota).await
+    }
+
+    pub async fn send_each_once(self) -> Result<()> {
+        let total: usize = self.0.iter().map(|connection| connection.share.len()).sum();
+        let answered = self.send(PASS_LIMIT, |connection| connection.share.len()).await?.len();
+        ensure!(answered == total, "only {answered} of {total} requests were answered within {PASS_LIMIT:?}");
+        Ok(())
+    }
+
+    async fn send(self, length: Duration, quota: impl Fn(&Connection) -> usize) -> Result<Vec<Duration>> {
+        let deadline = Instant::now() + length;
         let mut tasks = JoinSet::new();
         for connection in self.0 {
+            let quota = quota(&connection);
             tasks.spawn(connection.run(deadline, quota));
         }
         timeout(length + PATIENCE, gather(tasks)).await.context("a request was never answered")?
@@ -112,21 +147,25 @@ impl Connected {
 impl Connection {
     async fn run(mut self, deadline: Instant, quota: usize) -> Result<Vec<Duration>> {
         let mut latencies = Vec::new();
+        let requests = Arc::clone(&self.requests);
         let mut id_buffer = Uuid::encode_buffer();
         while latencies.len() < quota && Instant::now() < deadline {
             let request_id: &str = Uuid::new_v4().hyphenated().encode_lower(&mut id_buffer);
-            let turn = (self.first_template + latencies.len()) % self.templates.len().max(1);
-            let template = self.templates.get(turn).context("the workload has no payloads")?;
-            let pdu = template.sign(self.pdu_type, request_id, Timestamp::now());
+            let turn = (self.share.start + latencies.len()) % requests.templates.len().max(1);
+            let template = requests.templates.get(turn).context("the workload has no payloads")?;
+            let pdu = template.sign(requests.pdu_type, request_id, Timestamp::now());
 
             let sent = Instant::now();
             let (status, reply) = self.post(pdu).await?;
             latencies.push(sent.elapsed());
 
             ensure!(status == StatusCode::OK, "status {status}: {}", excerpt(&reply));
-            self.reply_key
-                .check_reply(&reply, request_id)
-                .with_context(|| format!("bad reply: {}", excerpt(&reply)))?;
+            let key = self.reply_key.as_ref().unwrap_or(&template.key);
+            let payload =
+                key.check_reply(&reply, request_id).with_context(|| format!("bad reply: {}", excerpt(&reply)))?;
+            if let Some(required) = requests.required_reply {
+                ensure!(payload == required, "the payload is not {required}: {}", excerpt(&reply));
+            }
         }
         Ok(latencies)
     }

@@ -1,6 +1,7 @@
 //! Measures what a request costs in Hornwork, beside nginx passing on the same bytes unchecked.
 
 mod comparison;
+mod fleet;
 mod hornwork;
 mod load;
 mod machine;
@@ -57,8 +58,10 @@ async fn run(options: &Options, cores: Cores) -> Result<Report> {
     let machine = Machine::describe(cores)?;
     let nginx = if options.includes(proxy::Kind::Nginx) { Some(nginx::version()?) } else { None };
     let mut workloads = Vec::new();
-    for workload in options.workloads() {
-        workloads.push(comparison::run(workload, options, cores.proxy).await?);
+    // Fleets are compared with each other, so they run together.
+    for together in options.workloads().chunk_by(|one, next| one.fleet.is_some() && next.fleet.is_some()) {
+        workloads.extend(comparison::run(together, options, cores.proxy).await?);
     }
-    Ok(Report { machine, nginx, rounds: options.rounds, seconds: options.seconds, workloads })
+    let fleet_cpu_ratio = report::fleet_cpu_ratio(&workloads);
+    Ok(Report { machine, nginx, rounds: options.rounds, seconds: options.seconds, workloads, fleet_cpu_ratio })
 }

@@ -32,7 +32,7 @@ pub async fn serve(scratch: &Path, tls: &Path, upstream: SocketAddr, upstream_ke
     // The pid file is written once the port is bound, which shows that the port is this nginx's.
     let pid_file = prefix.join("nginx.pid");
     process.ready(|_| pid_file.exists().then_some(())).await?;
-    Ok(Proxy { kind: Kind::Nginx, process, address, reply_key: upstream_key })
+    Ok(Proxy { kind: Kind::Nginx, process, address, reply_key: Some(upstream_key) })
 }
 
 /// For example `nginx/1.22.1`.

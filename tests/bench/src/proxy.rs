@@ -27,8 +27,8 @@ pub struct Proxy {
     pub kind: Kind,
     pub process: Process,
     pub address: SocketAddr,
-    /// What replies are signed with when they come through this proxy.
-    pub reply_key: Key,
+    /// What replies are signed with, unless this proxy signs each anew with its sender's key.
+    pub reply_key: Option<Key>,
 }
 
 impl Proxy {
@@ -38,9 +38,14 @@ impl Proxy {
             .with_context(|| format!("a round through {} failed{}", self.kind, self.process.log()))
     }
 
+    pub async fn send_each_once(&self, load: &Load) -> Result<()> {
+        let sent = async { load.connect(self.address, self.reply_key.as_ref()).await?.send_each_once().await };
+        sent.await.with_context(|| format!("a request through {} failed{}", self.kind, self.process.log()))
+    }
+
     async fn measure(&self, load: &Load, length: Duration) -> Result<Round> {
-        // Hornwork closes connections that stay idle during the other proxy's turn.
-        let connected = load.connect(self.address, &self.reply_key).await?;
+        // Hornwork closes connections that stay idle during another proxy's turn.
+        let connected = load.connect(self.address, self.reply_key.as_ref()).await?;
         let cpu_before = self.process.cpu_time()?;
         let started = Instant::now();
         let latencies = connected.run(length).await?;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::machine::Machine;
 use crate::proxy::Kind;
 use crate::stats::Round;
+use crate::workload::{LARGE_FLEET, SMALL_FLEET};
 
 const TABLE_HEAD: &str = "\
 | workload | bytes | connections | proxy | CPU µs/request | × nginx | requests/s | p50 ms | p99 ms | core used \
@@ -20,6 +21,8 @@ pub struct Report {
     pub rounds: u16,
     pub seconds: u16,
     pub workloads: Vec<Comparison>,
+    /// Hornwork's median CPU per request with the large fleet over that with the small one.
+    pub fleet_cpu_ratio: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -44,6 +47,18 @@ pub struct Figures {
     pub rounds: Vec<Round>,
 }
 
+pub fn fleet_cpu_ratio(comparisons: &[Comparison]) -> Option<f64> {
+    let cpu = |name| Figures::cpu_of(Kind::Hornwork, &comparisons.iter().find(|of| of.workload == name)?.proxies);
+    Some(cpu(LARGE_FLEET.name)? / cpu(SMALL_FLEET.name)?)
+}
+
+impl Figures {
+    /// The median CPU per request of one proxy, if it ran.
+    pub fn cpu_of(kind: Kind, proxies: &[Self]) -> Option<f64> {
+        proxies.iter().find(|of| of.proxy == kind).map(|of| of.median.cpu_us_per_request)
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{TABLE_HEAD}")?;
@@ -62,6 +77,10 @@ impl fmt::Display for Report {
             write!(f, ", {nginx}")?;
         }
         writeln!(f, ".")?;
+        if let Some(ratio) = self.fleet_cpu_ratio {
+            let (large, small) = (LARGE_FLEET.name, SMALL_FLEET.name);
+            writeln!(f, "{large}: hornwork's CPU per request is {ratio:.3} × that of {small}, in interleaved rounds.")?;
+        }
         for comparison in &self.workloads {
             if let Some(micros) = comparison.fdatasync_us {
                 writeln!(

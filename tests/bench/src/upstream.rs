@@ -1,4 +1,4 @@
-//! The SAMP agent behind both proxies.
+//! The SAMP agent, or the manager of a fleet, behind both proxies.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -16,7 +16,8 @@ use jiff::Timestamp;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
-use crate::pdu::Template;
+use crate::fleet;
+use crate::pdu::{Key, Template};
 
 const MAX_REQUEST_BYTES: usize = 1024 * 1024;
 
@@ -26,11 +27,16 @@ pub struct Upstream {
     accepting: JoinHandle<()>,
 }
 
+struct Reply {
+    key: Key,
+    payload: &'static str,
+}
+
 impl Upstream {
-    pub async fn start(reply: Template) -> Result<Self> {
+    pub async fn start(key: Key, payload: &'static str) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot bind the upstream")?;
         let address = listener.local_addr()?;
-        Ok(Self { address, accepting: tokio::spawn(accept(listener, Arc::new(reply))) })
+        Ok(Self { address, accepting: tokio::spawn(accept(listener, Arc::new(Reply { key, payload }))) })
     }
 }
 
@@ -40,7 +46,7 @@ impl Drop for Upstream {
     }
 }
 
-async fn accept(listener: TcpListener, reply: Arc<Template>) {
+async fn accept(listener: TcpListener, reply: Arc<Reply>) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
@@ -54,7 +60,7 @@ async fn accept(listener: TcpListener, reply: Arc<Template>) {
     }
 }
 
-async fn serve(stream: TcpStream, reply: Arc<Template>) {
+async fn serve(stream: TcpStream, reply: Arc<Reply>) {
     // A failure that matters reaches the load generator as a bad reply.
     let _ = stream.set_nodelay(true);
     let service = service_fn(move |request: Request<Incoming>| respond(request, Arc::clone(&reply)));
@@ -62,7 +68,7 @@ async fn serve(stream: TcpStream, reply: Arc<Template>) {
     let _ = connection.await;
 }
 
-async fn respond(request: Request<Incoming>, reply: Arc<Template>) -> http::Result<Response<Full<Bytes>>> {
+async fn respond(request: Request<Incoming>, reply: Arc<Reply>) -> http::Result<Response<Full<Bytes>>> {
     let collected = Limited::new(request.into_body(), MAX_REQUEST_BYTES).collect().await;
     let answer = match collected {
         Ok(body) => answer(&body.to_bytes(), &reply),
@@ -79,15 +85,17 @@ async fn respond(request: Request<Incoming>, reply: Arc<Template>) -> http::Resu
     }
 }
 
-fn answer(body: &[u8], reply: &Template) -> Result<Bytes> {
+fn answer(body: &[u8], reply: &Reply) -> Result<Bytes> {
     let text = std::str::from_utf8(body)?;
-    let request_id = last_string_after(text, "\"request_id\":\"").context("no request_id")?;
-    let pdu_type = last_string_after(text, "\"type\":\"").context("no type")?;
-    Ok(reply.sign(pdu_type, request_id, Timestamp::now()))
+    // The members we need lie either side of the payload. Parsing a large one would make the upstream the bottleneck.
+    let agent_id = string_after(text.split_once("\"agent_id\":\"")).context("no agent_id")?;
+    let request_id = string_after(text.rsplit_once("\"request_id\":\"")).context("no request_id")?;
+    let pdu_type = string_after(text.rsplit_once("\"type\":\"")).context("no type")?;
+    let payload = if pdu_type == fleet::DISCOVER { fleet::TRUSTED } else { reply.payload };
+    Ok(Template::response(&reply.key, agent_id, payload).sign(pdu_type, request_id, Timestamp::now()))
 }
 
-/// The members we need follow the payload. Parsing all of a large one would make the upstream the bottleneck.
-fn last_string_after<'a>(text: &'a str, opening: &str) -> Option<&'a str> {
-    let (_, rest) = text.rsplit_once(opening)?;
+fn string_after<'a>(split: Option<(&str, &'a str)>) -> Option<&'a str> {
+    let (_, rest) = split?;
     rest.split_once('"').map(|(value, _)| value)
 }

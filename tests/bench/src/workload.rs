@@ -1,17 +1,20 @@
 //! What is sent and answered. A new workload is a row in [`WORKLOADS`].
-//!
-//! Payloads must be in RFC 8785 form, because they are signed as written.
 
 use std::hash::{DefaultHasher, Hasher};
+
+use crate::pdu::Payload;
 
 pub struct Workload {
     pub name: &'static str,
     pub pdu_type: &'static str,
     pub connections: u16,
+    /// How many agents enrol and then send to their manager. Without a fleet, a manager sends to one agent.
+    pub fleet: Option<u16>,
     /// How many different payloads take turns.
     pub variants: u64,
     /// Builds the payload of one variant.
-    pub payload: fn(u64) -> String,
+    pub payload: fn(u64) -> Payload,
+    /// In RFC 8785 form, because it is signed as written.
     pub reply_payload: &'static str,
     /// A Cedar policy to add to those that `init` writes.
     pub policy: Option<&'static str>,
@@ -35,18 +38,37 @@ pub static WORKLOADS: &[Workload] = &[
         name: "exec",
         pdu_type: "exec",
         connections: 64,
+        fleet: None,
         variants: 4096,
         payload: exec,
         reply_payload: r#"{"output":{"reset":true},"result":"success"}"#,
         policy: Some(r#"permit (principal, action == Samp::Action::"exec", resource);"#),
         durable: true,
     },
+    // Neighbours, so that their rounds are interleaved.
+    SMALL_FLEET,
+    LARGE_FLEET,
 ];
+
+pub const SMALL_FLEET: Workload = Workload {
+    name: "ping-1",
+    pdu_type: "ping",
+    connections: 32,
+    fleet: Some(1),
+    variants: 1,
+    payload: |_| Payload::sorted("{}".to_owned()),
+    reply_payload: r#"{"status":"operational"}"#,
+    policy: None,
+    durable: false,
+};
+
+pub const LARGE_FLEET: Workload = Workload { name: "ping-10000", fleet: Some(10_000), ..SMALL_FLEET };
 
 const QUERY: Workload = Workload {
     name: "query",
     pdu_type: "query",
     connections: 32,
+    fleet: None,
     variants: 4096,
     payload: query,
     reply_payload: r#"{"unknown":[],"values":{"system.status":"operational","system.uptime":86400}}"#,
@@ -79,11 +101,18 @@ const FIELDS_PER_QUERY: usize = 11;
 /// Leaves room for the envelope and the field list in a body of 64 KiB.
 const FILLER_BYTES: usize = 64 * 1024 - 550;
 
-fn query(variant: u64) -> String {
-    format!(r#"{{"fields":[{}]}}"#, field_list(variant))
+/// The same `seed` gives the same order.
+pub fn shuffled<T>(items: impl IntoIterator<Item = T>, seed: u64) -> Vec<T> {
+    let mut numbered: Vec<(u64, T)> = (0..).zip(items).collect();
+    numbered.sort_by_cached_key(|(index, _)| scramble(seed << 32 | *index));
+    numbered.into_iter().map(|(_, item)| item).collect()
 }
 
-fn large_query(variant: u64) -> String {
+fn query(variant: u64) -> Payload {
+    Payload::sorted(format!(r#"{{"fields":[{}]}}"#, field_list(variant)))
+}
+
+fn large_query(variant: u64) -> Payload {
     let mut members = Vec::new();
     let mut length = 0;
     for index in 0..u64::from(u16::MAX) {
@@ -101,17 +130,20 @@ fn large_query(variant: u64) -> String {
         members.push(member);
     }
     // SAMP §8.6: an unknown payload member is ignored, but the tag covers it.
-    format!(r#"{{"context":{{{}}},"fields":[{}]}}"#, members.join(","), field_list(variant))
+    let text =
+        |members: &[String]| format!(r#"{{"context":{{{}}},"fields":[{}]}}"#, members.join(","), field_list(variant));
+    // Members that arrive sorted would spare the proxy most of the work of sorting them.
+    Payload { canonical: text(&members), wire: text(&shuffled(members, variant)) }
 }
 
-fn exec(variant: u64) -> String {
-    format!(r#"{{"command":"session_reset","params":{{"session_id":"sess-{:016x}"}}}}"#, scramble(variant))
+fn exec(variant: u64) -> Payload {
+    let session = scramble(variant);
+    Payload::sorted(format!(r#"{{"command":"session_reset","params":{{"session_id":"sess-{session:016x}"}}}}"#))
 }
 
 fn field_list(variant: u64) -> String {
-    let mut fields: Vec<(u64, &str)> = (0u64..).zip(FIELDS).collect();
-    fields.sort_by_key(|(index, _)| scramble(variant << 32 | *index));
-    let quoted: Vec<String> = fields.iter().take(FIELDS_PER_QUERY).map(|(_, field)| format!(r#""{field}""#)).collect();
+    let fields = shuffled(FIELDS, variant);
+    let quoted: Vec<String> = fields.iter().take(FIELDS_PER_QUERY).map(|field| format!(r#""{field}""#)).collect();
     quoted.join(",")
 }
 
