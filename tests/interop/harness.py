@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Literal
 
 from samp.agent import Agent
-from samp.manager import Manager, Reply
+from samp.manager import Manager
 from samp.pdu import Object
+from samp.peer import Reply
+from samp.transport import FRAME, HttpLink
 
 PROFILE_FILE = Path(__file__).with_name("profile.toml")
 STATUS = {"fields": ["system.status"]}
@@ -23,10 +25,10 @@ Upstream = Literal["given", "generated", "unsigned"]
 
 # Not hex, base64 or ASCII, so a proxy that decodes the text instead of using its bytes fails.
 _GIVEN_SECRET = "an upstream secret for tests only: cl\u00e9 0123456789"
-_PERMIT_WRITES = (
+PERMIT_WRITES = (
     'permit (principal, action in [Samp::Action::"exec", Samp::Action::"config"], resource);\n'
 )
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60
 
 
 def profile() -> Object:
@@ -34,7 +36,8 @@ def profile() -> Object:
 
 
 def assert_refused(reply: Reply, status: int, code: str, *, signed: bool) -> None:
-    assert (reply.status, reply.code, reply.signed) == (status, code, signed), reply
+    assert reply.status in (status, FRAME), reply
+    assert (reply.code, reply.signed) == (code, signed), reply
     assert reply.payload["error"]["timestamp"].endswith("Z")
     assert reply.payload["error"]["decision_id"]
 
@@ -69,77 +72,71 @@ class Deployment:
         elif upstream == "unsigned":
             flags.append("--upstream-unsigned")
         self.setup: Object = json.loads(
-            _run("init", self._home, "--protocol", "samp", *flags, "--json")
+            run("init", self._home, "--protocol", "samp", *flags, "--json")
         )
         if upstream == "generated":
-            self.agent.secret = _read_secret(self.setup["upstream_secret_file"])
+            self.agent.secret = read_secret(self.setup["upstream_secret_file"])
 
         self.key_id: str = self.setup["key_id"]
-        self.secret = _read_secret(self.setup["secret_file"])
-        self._url = stack.enter_context(_serve(self._config))
+        self.secret = read_secret(self.setup["secret_file"])
+        self._url = stack.enter_context(serve(self._config))
         self.manager = self.connect()
 
     def connect(
         self, tls_version: ssl.TLSVersion | None = None, host: str = "127.0.0.1"
     ) -> Manager:
-        manager = Manager(
-            self._url.replace("127.0.0.1", host) + "/samp",
-            self.agent.agent_id,
-            self.secret,
-            key_id=self.key_id,
-            ca_file=Path(self.setup["ca_file"]),
-            tls_version=tls_version,
-        )
-        self._stack.callback(manager.close)
-        return manager
+        url = self._url.replace("127.0.0.1", host) + "/samp"
+        link = HttpLink(url, Path(self.setup["ca_file"]), tls_version=tls_version)
+        self._stack.callback(link.close)
+        return Manager(link, self.agent.agent_id, self.secret, key_id=self.key_id)
 
     def permit_writes(self) -> None:
         # The directory is watched, so the file must appear whole.
         draft = self._home / "extra.draft"
-        draft.write_text(_PERMIT_WRITES, encoding="utf-8")
+        draft.write_text(PERMIT_WRITES, encoding="utf-8")
         draft.rename(self._home / "policies" / "extra.cedar")
-        _run("reload", "--config", self._config)
+        run("reload", "--config", self._config)
 
     def report(self, verb: str, *arguments: str, exit_code: int = 0) -> Object:
         """Run a verb such as "audit verify" on this deployment and parse what it prints."""
         command = (*verb.split(), "--config", str(self._config), "--json", *arguments)
-        printed: Object = json.loads(_run(*command, exit_code=exit_code))
+        printed: Object = json.loads(run(*command, exit_code=exit_code))
         return printed
 
 
-def _binary() -> Path:
+def binary() -> Path:
     if "HORNWORK" not in os.environ:
         raise RuntimeError("set HORNWORK to the binary's path, or run scripts/interop")
     return Path(os.environ["HORNWORK"]).resolve()
 
 
-def _read_secret(path: str) -> bytes:
+def read_secret(path: str) -> bytes:
     return Path(path).read_bytes().rstrip(b"\r\n")
 
 
-def _run(*arguments: str | Path, exit_code: int = 0) -> str:
+def run(*arguments: str | Path, exit_code: int = 0) -> str:
     done = subprocess.run(
-        [_binary(), *arguments], capture_output=True, encoding="utf-8", timeout=_PATIENCE_SECONDS
+        [binary(), *arguments], capture_output=True, encoding="utf-8", timeout=PATIENCE_SECONDS
     )
     assert done.returncode == exit_code, f"{arguments}\n{done.stdout}\n{done.stderr}"
     return done.stdout
 
 
 @contextmanager
-def _serve(config: Path) -> Iterator[str]:
+def serve(config: Path) -> Iterator[str]:
     # The log goes to our own stderr, which pytest shows beside a failure.
-    command: list[str | Path] = [_binary(), "serve", "--config", config, "--json"]
+    command: list[str | Path] = [binary(), "serve", "--config", config, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout is not None
-            readable, _, _ = select.select([process.stdout], [], [], _PATIENCE_SECONDS)
+            readable, _, _ = select.select([process.stdout], [], [], PATIENCE_SECONDS)
             line = process.stdout.readline() if readable else b""
             assert line, "the proxy did not become ready"
             yield json.loads(line)["url"]
         finally:
             process.terminate()
             try:
-                process.wait(_PATIENCE_SECONDS)
+                process.wait(PATIENCE_SECONDS)
             finally:
                 process.kill()
     assert process.returncode == 0, "the proxy did not stop cleanly on SIGTERM"

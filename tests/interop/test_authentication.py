@@ -10,6 +10,7 @@ import pytest
 from harness import RESET, STATUS, Deployment, Upstream, assert_refused
 from samp import pdu
 from samp.pdu import Object
+from samp.transport import HttpLink
 
 
 def assert_managers_credentials_withheld(deployment: Deployment, request: Object) -> None:
@@ -130,4 +131,5 @@ def test_a_request_id_cannot_be_reused_for_other_content(writable: Deployment) -
 def test_tls(starter: Deployment, version: ssl.TLSVersion, name: str, host: str) -> None:
     manager = starter.connect(version, host)
     assert manager.query("system.status").status == 200
-    assert manager.negotiated_tls == name
+    assert isinstance(manager.link, HttpLink)
+    assert manager.link.negotiated_tls == name

@@ -15,8 +15,8 @@ import rfc8785
 
 from harness import STATUS, Deployment
 from samp import pdu
-from samp.agent import ECHO
 from samp.pdu import Encoder
+from samp.peer import ECHO
 
 ENCODERS: dict[str, Encoder] = {
     "utf-8": pdu.encode,

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness import RESET, STATUS, Deployment, assert_refused, profile
-from samp.agent import ECHO
 from samp.pdu import Object
+from samp.peer import ECHO
 
 WRITES = [("exec", RESET), ("config", {"fields": {"system.log_level": "debug"}})]
 

@@ -1,120 +1,40 @@
 """The agent's side. It has no replay cache, so only a proxy can stop a second run."""
 
 import copy
-import socket
-import ssl
-import threading
 import uuid
-from contextlib import suppress
-from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from typing import Any, Self
+from collections import Counter
+from collections.abc import Callable
 
 from . import pdu
-from .pdu import Encoder, Object, SampError
+from .pdu import Object, SampError
+from .peer import Receiver, Reply, Sender
+from .transport import Link, Received, Tls
 
-# A member of this name, in the envelope or the payload, is copied to the same place in the reply.
-ECHO = "x_echo"
+CAPABILITIES = ["query", "push", "subscribe", "unsubscribe", "config", "exec"]
 
 _NOT_CATEGORIES = {"exec_policy", "config_policy", "deployment"}
-_STATUS = {"auth_failed": 401, "exec_disabled": 403, "config_disabled": 403, "replay_detected": 409}
 
 
-@dataclass(frozen=True)
-class Tls:
-    certificate: Path
-    key: Path
-    client_ca: Path | None = None
-    """When given, every client must show a certificate from this authority."""
-
-    def context(self) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.certificate, self.key)
-        if self.client_ca is not None:
-            context.load_verify_locations(self.client_ca)
-            context.verify_mode = ssl.CERT_REQUIRED
-        return context
-
-
-@dataclass(frozen=True)
-class Received:
-    path: str
-    headers: list[tuple[str, str]]
-    body: bytes
-
-    @property
-    def pdu(self) -> Object:
-        return pdu.decode(self.body)
-
-
-class Agent:
-    """Serves a profile inside a `with` block. With no secret it neither verifies nor signs."""
+class Agent(Receiver):
+    """Serves a profile."""
 
     def __init__(self, profile: Object, secret: bytes | None, tls: Tls | None = None) -> None:
+        super().__init__(secret, tls)
         self.profile = copy.deepcopy(profile)
         self.agent_id: str = profile["agent_id"]
-        self.secret = secret
-        self.encode: Encoder = pdu.encode
         self.values: Object = {
             f"{category}.{name}": value
             for category, fields in self.profile.items()
             if isinstance(fields, dict) and category not in _NOT_CATEGORIES
             for name, value in fields.items()
         }
-        self.received: list[Received] = []
         self.subscriptions: set[str] = set()
+        self.on_subscribe: Callable[[str], object] = lambda _: None
+        """Called with each new subscription's id, before the reply is sent."""
         self.exec_runs = 0
-        self._lock = threading.Lock()
-        self._server = _Server(self, tls.context() if tls else None)
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.02,))
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}/samp"
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._thread.join()
-        self._server.server_close()
-
-    def answer(self, received: Received) -> tuple[int, bytes]:
-        """The HTTP status and body for one request."""
-        with self._lock:
-            self.received.append(received)
-            request: Object = {}
-            secret = None
-            try:
-                request = received.pdu
-                self._authenticate(request)
-                secret = self.secret
-                status, direction, payload = 200, "response", self._operate(request)
-            except SampError as failure:
-                error = {
-                    "code": failure.code,
-                    "detail": failure.detail,
-                    "timestamp": pdu.timestamp(),
-                }
-                status, direction = _STATUS.get(failure.code, 400), "error"
-                payload = {"error": error}
-            kind = request.get("type", "unknown")
-            reply = pdu.envelope(kind, direction, self.agent_id, payload, request.get("request_id"))
-            for source, target in ((request, reply), (request.get("payload", {}), payload)):
-                if ECHO in source:
-                    target[ECHO] = source[ECHO]
-            return status, self.encode(reply if secret is None else pdu.sign(reply, secret))
-
-    def _authenticate(self, request: Object) -> None:
-        if not pdu.is_fresh(request):
-            raise SampError("replay_detected", "the timestamp is outside the window")
-        if self.secret is not None and not pdu.verify(request, self.secret):
-            raise SampError("auth_failed", "the tag is missing or wrong")
-
-    def _operate(self, request: Object) -> Object:
-        if request["version"] != pdu.VERSION:
-            raise SampError("version_unsupported", request["version"])
-        if request["direction"] != "request" or request["agent_id"] != self.agent_id:
+    def _operate(self, request: Object, received: Received) -> Object:
+        if request["agent_id"] != self.agent_id:
             raise SampError("invalid_value", "not a request for this agent")
         operation = {
             "query": self._query,
@@ -125,10 +45,7 @@ class Agent:
         }.get(request["type"])
         if operation is None:
             raise SampError("unknown_type", request["type"])
-        try:
-            return operation(request["payload"])
-        except (AttributeError, KeyError, TypeError) as error:
-            raise SampError("schema_mismatch", repr(error)) from error
+        return operation(request["payload"])
 
     def _query(self, payload: Object) -> Object:
         values = {name: self.values[name] for name in payload["fields"] if name in self.values}
@@ -141,6 +58,7 @@ class Agent:
         renew_before = pdu.timestamp(ttl)
         identifier = f"sub-{uuid.uuid4().hex[:8]}"
         self.subscriptions.add(identifier)
+        self.on_subscribe(identifier)
         return {"subscription_id": identifier, "ttl_seconds": ttl, "renew_before": renew_before}
 
     def _unsubscribe(self, payload: Object) -> Object:
@@ -167,37 +85,34 @@ class Agent:
         return {"result": "success", "output": output}
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
+class AgentClient(Sender):
+    """What an agent sends to its manager, over one link."""
 
-    def __init__(self, agent: Agent, tls: ssl.SSLContext | None) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.agent = agent
-        self.tls = tls
+    def __init__(self, link: Link, agent: Agent) -> None:
+        super().__init__(link, agent.agent_id, agent.secret)
+        self._agent = agent
+        self._sequences: Counter[str] = Counter()
 
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        # The handshake runs here, on the connection's thread, so it cannot hold up the listener.
-        with suppress(ConnectionError, ssl.SSLError):
-            sock: socket.socket = request
-            if self.tls is not None:
-                sock = self.tls.wrap_socket(sock, server_side=True)
-            with sock:
-                super().finish_request(sock, client_address)
+    def discover(self) -> Reply:
+        agent = self._agent
+        reply = self.call(
+            "discover",
+            {"profile": agent.profile, "endpoint": agent.url, "capabilities": CAPABILITIES},
+        )
+        agent.agent_id = self.agent_id = reply.payload.get("assigned_id", self.agent_id)
+        return reply
 
+    def ping(self) -> Reply:
+        return self.call("ping", {})
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", "0")))
-        status, reply = self.server.agent.answer(Received(self.path, self.headers.items(), body))
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Stay quiet: `Agent.received` is the record."""
+    def push(self, event: str, data: Object, subscription_id: str | None = None) -> Object:
+        """Send an event and give the PDU as sent. `reply_to` reads a refusal of it."""
+        stream: Object = {}
+        if subscription_id is not None:
+            self._sequences[subscription_id] += 1
+            stream["subscription_id"] = subscription_id
+            stream["sequence"] = self._sequences[subscription_id]
+        payload = {"event": event, "data": data, "category": "system"}
+        notification = self.request("push", payload | {"event_id": str(uuid.uuid4())}, **stream)
+        self.link.send(self.encode(notification))
+        return notification

@@ -1,79 +1,16 @@
-"""The manager's side: sends requests and checks every reply."""
+"""The manager's side: a client for each agent, and a server that agents announce themselves to."""
 
-import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPSConnection
-from pathlib import Path
-from urllib.parse import urlsplit
 
 from . import pdu
-from .pdu import Encoder, Object
-
-_TIMEOUT_SECONDS = 30
-
-
-class BadReplyError(Exception):
-    """The reply is not an authentic, fresh answer to the request."""
+from .pdu import Object, SampError
+from .peer import Receiver, Reply, Sender
+from .transport import TIMEOUT_SECONDS, Received, SocketLink
 
 
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    pdu: Object
-    signed: bool
-
-    @property
-    def payload(self) -> Object:
-        payload: Object = self.pdu["payload"]
-        return payload
-
-    @property
-    def code(self) -> str | None:
-        """The error code, or None for a response."""
-        return str(self.payload["error"]["code"]) if self.pdu["direction"] == "error" else None
-
-
-class Manager:
-    """One keep-alive connection to one agent. With no secret, authentication is off."""
-
-    def __init__(
-        self,
-        url: str,
-        agent_id: str,
-        secret: bytes | None,
-        *,
-        key_id: str | None = None,
-        ca_file: Path | None = None,
-        identity: tuple[Path, Path] | None = None,
-        tls_version: ssl.TLSVersion | None = None,
-    ) -> None:
-        self.agent_id = agent_id
-        self.secret = secret
-        self.key_id = key_id
-        self.encode: Encoder = pdu.encode
-        parts = urlsplit(url)
-        self._path = parts.path
-        self._connection: HTTPConnection
-        if parts.scheme == "https":
-            context = ssl.create_default_context(cafile=ca_file)
-            if identity is not None:
-                context.load_cert_chain(*identity)
-            if tls_version is not None:
-                context.minimum_version = context.maximum_version = tls_version
-            self._connection = HTTPSConnection(
-                parts.netloc, timeout=_TIMEOUT_SECONDS, context=context
-            )
-        else:
-            self._connection = HTTPConnection(parts.netloc, timeout=_TIMEOUT_SECONDS)
-
-    def close(self) -> None:
-        self._connection.close()
-
-    @property
-    def negotiated_tls(self) -> str | None:
-        sock = self._connection.sock
-        return sock.version() if isinstance(sock, ssl.SSLSocket) else None
+class Manager(Sender):
+    """Manages one agent over one link."""
 
     def query(self, *fields: str) -> Reply:
         return self.call("query", {"fields": list(fields)})
@@ -93,40 +30,59 @@ class Manager:
     def exec(self, command: str, params: Object) -> Reply:
         return self.call("exec", {"command": command, "params": params})
 
-    def call(self, kind: str, payload: Object) -> Reply:
-        return self.send(self.request(kind, payload))
 
-    def request(self, kind: str, payload: Object, **fields: object) -> Object:
-        """Build and sign a request; `fields` add to the envelope or replace parts of it."""
-        request = pdu.envelope(kind, "request", self.agent_id, payload)
-        if self.key_id is not None:
-            request["key_id"] = self.key_id
-        request.update(fields)
-        return request if self.secret is None else pdu.sign(request, self.secret)
+@dataclass(frozen=True)
+class Enrolment:
+    agent_id: str
+    """The assigned id, if there is one."""
+    endpoint: str
+    profile: Object
+    capabilities: list[str]
+    socket: SocketLink | None
+    """The WebSocket that the DISCOVER came by, if it came by one."""
 
-    def send(self, request: Object) -> Reply:
-        """Send a request as it stands, so that it can be a retry or an altered one."""
-        self._connection.request(
-            "POST", self._path, self.encode(request), {"Content-Type": "application/json"}
+
+class ManagerServer(Receiver):
+    """Trusts every agent that has the secret. It checks no subscription: a proxy must."""
+
+    def __init__(self, secret: bytes | None) -> None:
+        super().__init__(secret)
+        self.registry: dict[str, Enrolment] = {}
+        """By the id that each agent announced."""
+        self.assignments: dict[str, str] = {}
+        """The id to assign, by the id that will be announced."""
+        self._events: list[Object] = []
+
+    def next_event(self) -> Object:
+        """Wait for the oldest accepted PUSH that has not been taken yet."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._events, TIMEOUT_SECONDS):
+                raise TimeoutError("no PUSH came")
+            return self._events.pop(0)
+
+    def forget_traffic(self) -> None:
+        with self._changed:
+            self.received.clear()
+            self._events.clear()
+
+    def _operate(self, request: Object, received: Received) -> Object | None:
+        if request["type"] == "discover":
+            return self._discover(request["agent_id"], request["payload"], received.socket)
+        if request["type"] not in ("ping", "push"):
+            raise SampError("unknown_type", request["type"])
+        if all(entry.agent_id != request["agent_id"] for entry in self.registry.values()):
+            raise SampError("policy_denied", "no agent is enrolled under this id")
+        if request["type"] == "ping":
+            return {"status": "operational"}
+        self._events.append(request)
+        return None
+
+    def _discover(self, announced: str, payload: Object, socket: SocketLink | None) -> Object:
+        if payload["profile"]["agent_id"] != announced:
+            raise SampError("profile_invalid", "the profile is another agent's")
+        agent_id = self.assignments.get(announced, announced)
+        self.registry[announced] = Enrolment(
+            agent_id, payload["endpoint"], payload["profile"], payload["capabilities"], socket
         )
-        response = self._connection.getresponse()
-        body = response.read()
-        if response.headers.get_content_type() != "application/json":
-            raise BadReplyError(f"status {response.status} without JSON: {body!r}")
-        reply = pdu.decode(body)
-        self._check(request, response.status, reply)
-        return Reply(response.status, reply, signed="auth_tag" in reply)
-
-    def _check(self, request: Object, status: int, reply: Object) -> None:
-        expected = {name: request[name] for name in ("request_id", "type", "agent_id")}
-        expected |= {"version": pdu.VERSION, "direction": "response" if status == 200 else "error"}
-        for name, value in expected.items():
-            if reply[name] != value:
-                raise BadReplyError(f"{name} should be {value!r} in {reply}")
-        if not pdu.is_fresh(reply):
-            raise BadReplyError(f"stale timestamp in {reply}")
-        # A receiver that could not authenticate us has no key to sign its refusal with.
-        if self.secret is None or (status != 200 and "auth_tag" not in reply):
-            return
-        if not pdu.verify(reply, self.secret):
-            raise BadReplyError(f"missing or wrong tag in {reply}")
+        response = {"state": "trusted", "manager_version": pdu.VERSION}
+        return response if agent_id == announced else response | {"assigned_id": agent_id}
