@@ -16,8 +16,8 @@ pub trait Protocol {
     /// Validates a route's settings.
     fn check_settings(settings: Value) -> Vec<Problem>;
 
-    /// Validates the document of `agent`, and prepares what [`Context::document`] will be.
-    fn check_document(settings: Value, agent: &str, document: Option<Value>) -> Result<Checked, Vec<Problem>>;
+    /// Validates an agent's document, and prepares what [`Context::document`] will be.
+    fn check_document(settings: Value, document: &AgentDocument) -> Result<Checked, Vec<Problem>>;
 
     /// Says what an authenticated request is.
     fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal>;
@@ -29,12 +29,20 @@ pub trait Protocol {
     fn refuse(rejection: &Rejection) -> Response;
 }
 
+pub struct AgentDocument<'a> {
+    pub agent: &'a str,
+    pub content: Option<Value<'a>>,
+    /// The agent sent it, rather than the operator.
+    pub announced: bool,
+}
+
 pub struct Context<'a> {
     /// Milliseconds since the Unix epoch.
     pub now: i64,
     pub agent: &'a str,
     pub settings: Option<Value<'a>>,
     pub document: Value<'a>,
+    pub sender: raw::Sender,
 }
 
 pub struct Request<'a> {
@@ -54,6 +62,8 @@ pub struct Rejection<'a> {
     pub cause: &'a Cause,
     pub detail: &'a str,
     pub decision_id: &'a str,
+    pub challenge: Option<&'a str>,
+    pub approval: Option<&'a str>,
     pub now: i64,
     pub agent: &'a str,
     /// The request, which may be unauthenticated.
@@ -70,6 +80,12 @@ impl Plan {
             replay_id: None,
             limits: Vec::new(),
             notes: Vec::new(),
+            intent: None,
+            evidence: None,
+            announcement: None,
+            position: None,
+            opens: None,
+            notification: false,
             answer: None,
             memo: None,
         }
@@ -82,13 +98,13 @@ impl Plan {
 
 impl Release {
     pub fn unchanged() -> Self {
-        Self { conditions: Vec::new(), edits: Vec::new(), effects: Vec::new(), notes: Vec::new() }
+        Self { conditions: Vec::new(), edits: Vec::new(), effects: Vec::new(), evidence: None, notes: Vec::new() }
     }
 }
 
 impl Checked {
     pub fn new(prepared: String) -> Self {
-        Self { prepared, autonomy: None, deployment: None, warnings: Vec::new() }
+        Self { prepared, significant: String::new(), autonomy: None, deployment: None, warnings: Vec::new() }
     }
 }
 
@@ -123,9 +139,10 @@ impl<P: Protocol> raw::Guest for P {
     fn check(settings: raw::Json, document: Option<raw::Document>) -> Result<Checked, Vec<Problem>> {
         let settings = open(settings);
         match document {
-            Some(raw::Document { agent, content }) => {
-                P::check_document(settings.root(), &agent, root(&content.map(open)))
-            }
+            Some(raw::Document { agent, content, announced }) => P::check_document(
+                settings.root(),
+                &AgentDocument { agent: &agent, content: root(&content.map(open)), announced },
+            ),
             None => match P::check_settings(settings.root()) {
                 problems if problems.is_empty() => Ok(Checked::new("{}".to_owned())),
                 problems => Err(problems),
@@ -149,12 +166,14 @@ impl<P: Protocol> raw::Guest for P {
     }
 
     fn refuse(rejection: raw::Rejection) -> Response {
-        let raw::Rejection { cause, detail, decision_id, now, agent, body } = rejection;
+        let raw::Rejection { cause, detail, decision_id, challenge, approval, now, agent, body } = rejection;
         let body = body.map(open);
         <P as Protocol>::refuse(&Rejection {
             cause: &cause,
             detail: &detail,
             decision_id: &decision_id,
+            challenge: challenge.as_deref(),
+            approval: approval.as_deref(),
             now,
             agent: &agent,
             body: root(&body),
@@ -164,7 +183,13 @@ impl<P: Protocol> raw::Guest for P {
 
 fn within<T>(context: raw::Context, call: impl FnOnce(&Context) -> T) -> T {
     let (settings, document) = (context.settings.map(open), open(context.document));
-    call(&Context { now: context.now, agent: &context.agent, settings: root(&settings), document: document.root() })
+    call(&Context {
+        now: context.now,
+        agent: &context.agent,
+        settings: root(&settings),
+        document: document.root(),
+        sender: context.sender,
+    })
 }
 
 /// The instance ends with the call, so freeing would be wasted work.

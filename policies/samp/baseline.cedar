@@ -10,4 +10,8 @@ when { resource.autonomy == Autonomy::"operational-readonly" };
 
 @id("baseline/samp-critical")
 forbid (principal, action in [Samp::Action::"config", Samp::Action::"exec"], resource)
-when { resource.autonomy == Autonomy::"critical-write" };
+when { resource.autonomy == Autonomy::"critical-write" }
+unless {
+  (context.evidence.allowed && context.evidence.challenged) ||
+  context.approvals.contains(resource.compartment)
+};

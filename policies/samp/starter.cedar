@@ -9,6 +9,14 @@ permit (
   resource
 );
 
+// What agents send their manager.
+@id("samp-report")
+permit (
+  principal,
+  action in [Samp::Action::"discover", Samp::Action::"ping", Samp::Action::"push"],
+  resource
+);
+
 // CONFIG and EXEC change the agent, so they start off. The agent's profile must enable them too.
 //
 // @id("samp-log-level")
@@ -18,3 +26,12 @@ permit (
 // @id("samp-session-reset")
 // permit (principal, action == Samp::Action::"exec", resource)
 // when { context.command == "session_reset" };
+//
+// A permit can ask for a person's approval, or for evidence from two independent issuers:
+//
+// permit (principal, action == Samp::Action::"exec", resource)
+// when { context.approvals.contains(resource.compartment) || context.evidence.independent >= 2 };
+//
+// Verified evidence that recommends a quarantine brings one about only if that is permitted:
+//
+// permit (principal, action == Evidence::Action::"quarantine", resource);

@@ -6,14 +6,18 @@
 pub mod cli;
 
 mod admin;
+mod approval;
 mod audit;
 mod config;
 mod credential;
 mod domain;
+mod evidence;
+mod guard;
 mod listener;
 mod pipeline;
 mod plugin;
 mod policy;
+mod registry;
 mod reload;
 mod replay;
 mod route;

@@ -94,7 +94,7 @@ fn rules_see_the_caller_the_agent_and_the_message() {
         r#"// No @id, so the file and line name it.
 permit (principal, action == Samp::Action::"exec", resource == Agent::"helpdesk")
 when {
-  principal.roles.contains("sre") && principal.credential == "hmac" && resource.labels.contains("staging") &&
+  principal.roles.contains("sre") && principal.credentials.contains("hmac") && resource.labels.contains("staging") &&
   context.command == "session_reset" && context.source.isLoopback() && context.now > datetime("2025-01-01")
 };
 @id("no-model") forbid (principal == Peer::"manager", action == Samp::Action::"query", resource)

@@ -57,6 +57,13 @@ impl Canonical {
         Ok(Self { text: writer.out, gap: Gap { name: variable.to_owned(), span, comma } })
     }
 
+    /// The canonical form of `object` without one member.
+    pub fn without(object: Value, omitted: &str) -> Result<String, InexactNumber> {
+        let mut text = String::new();
+        Self::of_object(object, omitted, omitted)?.with(None, |piece| text.push_str(piece));
+        Ok(text)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

@@ -87,7 +87,12 @@ pub fn envelope(rejection: &Rejection) -> Response {
         .string("code", code)
         .string("detail", rejection.detail)
         .string("timestamp", &pdu::timestamp(rejection.now))
-        .string("decision_id", rejection.decision_id)
+        .string("decision_id", rejection.decision_id);
+    let next_steps = [("challenge_ref", rejection.challenge), ("approval_id", rejection.approval)];
+    let error = next_steps
+        .into_iter()
+        .filter_map(|(name, id)| Some((name, id?)))
+        .fold(error, |error, (name, id)| error.string(name, id))
         .finish();
     // Only values of a known form are echoed, and the agent's id only to a caller who already knew it.
     let sent = |name| rejection.body.and_then(|body| body.get(name)).and_then(Value::as_str);
@@ -112,6 +117,8 @@ fn code_and_status(cause: &Cause) -> (&'static str, u16) {
         Cause::Unauthenticated => Code::AuthFailed,
         Cause::Replayed => Code::ReplayDetected,
         Cause::Denied => Code::PolicyDenied,
+        Cause::BadDocument => Code::ProfileInvalid,
+        Cause::NotEnrolled => Code::BootstrapFailed,
         Cause::RateLimited => Code::RateLimited,
         Cause::Unavailable => Code::BackPressure,
         Cause::Failed => Code::InternalError,

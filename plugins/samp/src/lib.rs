@@ -3,6 +3,8 @@
 //! Section numbers refer to draft-efstathiou-samp-agent-management-01.
 
 mod error;
+pub mod evidence;
+mod from_agent;
 mod mask;
 pub mod pdu;
 mod profile;
@@ -13,8 +15,8 @@ mod settings;
 
 use hornwork_plugin_sdk::json::Value;
 use hornwork_plugin_sdk::{
-    Checked, Context, Description, Envelope, Plan, Problem, Protocol, Refusal, Rejection, Release, Reply, Request,
-    Response,
+    AgentDocument, Checked, Context, Description, Envelope, Plan, Problem, Protocol, Refusal, Rejection, Release,
+    Reply, Request, Response,
 };
 
 use crate::error::Code;
@@ -46,6 +48,12 @@ impl Protocol for Samp {
                 timestamp: pdu::TIMESTAMP.into(),
                 agent: pdu::AGENT_ID.into(),
                 required: ["version", "type", "direction", "request_id", "payload"].map(Into::into).into(),
+                id: "request_id".into(),
+                role: "direction".into(),
+                reply_roles: ["response", "error"].map(Into::into).into(),
+                token: "/payload/enrollment_token".into(),
+                thumbprint: "/payload/public_key_thumbprint".into(),
+                public_key: "/payload/public_key".into(),
             },
             requires_tls: true,
         }
@@ -55,8 +63,8 @@ impl Protocol for Samp {
         settings::check(settings)
     }
 
-    fn check_document(settings: Value, agent: &str, document: Option<Value>) -> Result<Checked, Vec<Problem>> {
-        profile::check(settings, agent, document)
+    fn check_document(settings: Value, document: &AgentDocument) -> Result<Checked, Vec<Problem>> {
+        profile::check(settings, document)
     }
 
     fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal> {

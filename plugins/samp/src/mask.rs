@@ -1,4 +1,4 @@
-//! Masks credentials in QUERY replies (§13.1): by the name that they stand under, and by their form.
+//! Masks credentials in QUERY replies (§13.1) and from approvers: by the name that they stand under, and by their form.
 
 use hornwork_plugin_sdk::Edit;
 use hornwork_plugin_sdk::json::{Kind, Value, pointer_to, quote};
@@ -54,10 +54,10 @@ const KEY_PREFIXES: [(&str, usize); 19] = [
     ("eyJ", 30),
 ];
 
-/// Edits that replace each credential in `value`, which stands at `pointer`.
-pub fn credentials(value: Value, pointer: &str) -> Vec<Edit> {
-    let mut search = Search { root: pointer, path: Vec::new(), edits: Vec::new() };
-    search.visit(value, Under::Ordinary);
+/// Edits that replace each credential in a member of the object at `parent`.
+pub fn member(name: &str, value: Value, parent: &str) -> Vec<Edit> {
+    let mut search = Search { root: parent, path: Vec::new(), edits: Vec::new() };
+    search.member(name, value, Under::Ordinary);
     search.edits
 }
 
@@ -83,10 +83,7 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn visit(&mut self, value: Value<'a>, under: Under) {
         match value.kind() {
-            Kind::Object => value.members().for_each(|(name, member)| {
-                let named = name.split('.').map(classify).fold(under, |a, b| if b > a { b } else { a });
-                self.descend(Step::Member(name), member, named);
-            }),
+            Kind::Object => value.members().for_each(|(name, member)| self.member(name, member, under)),
             Kind::Array => value.items().enumerate().for_each(|(at, item)| self.descend(Step::Item(at), item, under)),
             Kind::String => {
                 let text = value.as_str().unwrap_or_default();
@@ -97,6 +94,11 @@ impl<'a> Search<'a> {
             Kind::Number if under == Under::PasswordName => self.mask(),
             Kind::Number | Kind::Boolean | Kind::Null => {}
         }
+    }
+
+    fn member(&mut self, name: &'a str, value: Value<'a>, under: Under) {
+        let named = name.split('.').map(classify).fold(under, |a, b| if b > a { b } else { a });
+        self.descend(Step::Member(name), value, named);
     }
 
     fn descend(&mut self, step: Step<'a>, value: Value<'a>, under: Under) {

@@ -39,6 +39,11 @@ impl Operation {
         Self::ALL.into_iter().find(|operation| operation.name() == name)
     }
 
+    /// §7.2: whether the agent is the one to send it.
+    pub fn is_agents(self) -> bool {
+        matches!(self, Self::Ping | Self::Discover | Self::Push)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Ping => "ping",
@@ -90,6 +95,7 @@ pub(crate) struct Pdu<'a> {
     /// In lower case: RFC 9562 §4 makes both cases the same UUID.
     pub request_id: String,
     pub subscription_id: Option<&'a str>,
+    pub sequence: Option<i64>,
     pub payload: Value<'a>,
 }
 
@@ -124,9 +130,10 @@ impl<'a> Pdu<'a> {
         if !is_uuid(request_id) {
             return Err(Code::InvalidValue.because("`request_id` must be a UUID in its 8-4-4-4-12 form"));
         }
-        optional(sequence, "`sequence` must be an integer", Value::as_i64)?;
+        let sequence = optional(sequence, "`sequence` must be an integer", Value::as_i64)?;
         Ok(Self {
             operation,
+            sequence,
             direction: text(direction, "direction")?,
             request_id: request_id.to_ascii_lowercase(),
             subscription_id: optional(subscription_id, "`subscription_id` must be a string", Value::as_str)?,

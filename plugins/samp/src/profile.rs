@@ -1,7 +1,7 @@
 //! Profile validation (§5.4), and the prepared form that requests are held to:
 //!
 //! ```text
-//! { "fields": { "system.status": null, … },
+//! { "profile_version": …, "fields": { "system.status": null, … },
 //!   "config": { "cooldown": …, "max_per_minute": …, "fields": { <writable field>: <schema or null> } },
 //!   "exec":   { "cooldown": …, "max_per_minute": …, "commands": { <command>: { <param>: <schema> } } } }
 //! ```
@@ -11,7 +11,7 @@
 use std::collections::BTreeSet;
 
 use hornwork_plugin_sdk::json::{Kind, ObjectWriter, Value, pointer_to};
-use hornwork_plugin_sdk::{Checked, Misspelt, Problem, fields};
+use hornwork_plugin_sdk::{AgentDocument, Checked, Misspelt, Problem, fields};
 
 use crate::{schema, settings};
 
@@ -25,21 +25,27 @@ const SYSTEM: [(&str, &str); 4] =
 const MAX_COOLDOWN_SECONDS: f64 = 30.0 * 24.0 * 3600.0;
 const MAX_PER_MINUTE: i64 = 1_000_000;
 
-pub fn check(settings: Value, agent: &str, profile: Option<Value>) -> Result<Checked, Vec<Problem>> {
-    let mut findings = Findings::default();
-    let Some(profile) = profile.filter(|profile| profile.kind() == Kind::Object) else {
+pub fn check(settings: Value, document: &AgentDocument) -> Result<Checked, Vec<Problem>> {
+    let mut findings = Findings { announced: document.announced, ..Findings::default() };
+    let Some(profile) = document.content.filter(|profile| profile.kind() == Kind::Object) else {
         findings.error("", "a SAMP agent needs a profile: a TOML table or JSON object with §5.1's fields");
         return Err(findings.errors);
     };
-    let autonomy = identity(profile, agent, &mut findings);
+    let autonomy = identity(profile, document.agent, &mut findings);
     let [config, exec, deployment, capabilities] = findings.known(profile, "", SECTIONS);
-    let mut prepared = ObjectWriter::new().raw("fields", &categories(profile, &mut findings));
-    if let Some(policy) = config.and_then(|policy| config_policy(policy, settings, &mut findings)) {
-        prepared = prepared.raw("config", &policy);
-    }
-    if let Some(policy) = exec.and_then(|policy| exec_policy(policy, settings, &mut findings)) {
-        prepared = prepared.raw("exec", &policy);
-    }
+    let enabled = [
+        ("config", config.and_then(|policy| config_policy(policy, settings, &mut findings))),
+        ("exec", exec.and_then(|policy| exec_policy(policy, settings, &mut findings))),
+    ];
+    let policies = || {
+        enabled.iter().fold(ObjectWriter::new(), |all, (name, policy)| match policy {
+            Some(policy) => all.raw(name, policy),
+            None => all,
+        })
+    };
+    let prepared = policies()
+        .raw("fields", &categories(profile, &mut findings))
+        .raw("profile_version", profile.get("profile_version").map_or("null", Value::raw));
     for (operation, policy) in [("config", config), ("exec", exec)] {
         if policy.is_none() && capabilities.is_some_and(|capabilities| advertises(capabilities, operation)) {
             findings
@@ -50,13 +56,20 @@ pub fn check(settings: Value, agent: &str, profile: Option<Value>) -> Result<Che
     if !findings.errors.is_empty() {
         return Err(findings.errors);
     }
-    Ok(Checked { autonomy, deployment, warnings: findings.warnings, ..Checked::new(prepared.finish()) })
+    Ok(Checked {
+        significant: policies().finish(),
+        autonomy,
+        deployment,
+        warnings: findings.warnings,
+        ..Checked::new(prepared.finish())
+    })
 }
 
 #[derive(Default)]
 pub struct Findings {
     pub errors: Vec<Problem>,
     warnings: Vec<Problem>,
+    announced: bool,
 }
 
 impl Findings {
@@ -110,8 +123,12 @@ impl Findings {
         })
     }
 
-    /// An operator's schema under a mistyped name would hold nothing to it.
+    /// An operator's schema under a mistyped name would hold nothing to it. A fleet's settings serve many
+    /// profiles, though, so an announced one need not list them all.
     fn all_listed(&mut self, settings: Value, key: &str, listed: &BTreeSet<&str>, at: &str) {
+        if self.announced {
+            return;
+        }
         for (name, _) in
             settings.get(key).into_iter().flat_map(Value::members).filter(|(name, _)| !listed.contains(name))
         {

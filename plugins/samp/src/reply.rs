@@ -1,11 +1,13 @@
-//! An agent's replies: each must answer the request that was sent (§8.1.2).
+//! Replies: each must answer the request that was sent (§8.1.2).
 
 use hornwork_plugin_sdk::json::Value;
 use hornwork_plugin_sdk::{Context, Effect, Grant, Handle, Note, Refusal, Release, Reply};
 
 use crate::error::Code;
-use crate::mask;
 use crate::pdu::{Operation, Pdu, fields, optional};
+use crate::{evidence, from_agent, mask};
+
+pub const SUBSCRIPTION: &str = "subscription";
 
 /// How long a subscription is remembered when neither side gave it a TTL.
 const DEFAULT_TTL_SECONDS: i64 = 24 * 3600;
@@ -36,7 +38,7 @@ impl<'a> Memo<'a> {
 }
 
 pub fn subscription_handle(id: &str) -> Handle {
-    Handle { kind: "subscription".to_owned(), id: id.to_owned() }
+    Handle { kind: SUBSCRIPTION.to_owned(), id: id.to_owned() }
 }
 
 pub fn review(_context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
@@ -52,7 +54,7 @@ pub fn review(_context: &Context, reply: &Reply, memo: &str) -> Result<Release, 
         _ => return Err(Code::InvalidValue.because("it is neither a response with status 200 nor an error")),
     }
     if pdu.operation == Operation::Query {
-        release.edits = mask::credentials(pdu.payload, "/payload");
+        release.edits = pdu.payload.members().flat_map(|(name, value)| mask::member(name, value, "/payload")).collect();
         if !release.edits.is_empty() {
             release.notes.push(Note::declared("masked", &release.edits.len().to_string()));
         }
@@ -86,7 +88,11 @@ fn read_response(pdu: &Pdu, memo: &Memo, release: &mut Release) -> Result<(), Re
                 .into_iter()
                 .filter_map(|name| Some(Note::declared(name, &pdu.payload.get(name)?.items().len().to_string()))),
         ),
-        Operation::Query | Operation::Ping | Operation::Discover | Operation::Push => {}
+        Operation::Discover => release.effects.push(from_agent::ruling(pdu.payload)?),
+        Operation::Query | Operation::Ping | Operation::Push => {}
+    }
+    if matches!(pdu.operation, Operation::Config | Operation::Exec) {
+        release.evidence = evidence::in_reply(pdu.payload)?;
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
-//! A manager's requests (§8.2), held to the agent's profile.
+//! Requests (§8.2). A manager's are held to the agent's profile.
 
 use hornwork_plugin_sdk::json::{Kind, Value};
-use hornwork_plugin_sdk::{Condition, Context, FactValue, Limit, Note, Plan, Refusal, Request, Test};
+use hornwork_plugin_sdk::{Condition, Context, FactValue, Limit, Note, Plan, Refusal, Request, Sender, Test};
 
 use crate::error::{Code, NO_SUCH_ENDPOINT};
 use crate::pdu::{Operation, Pdu, fields, optional};
-use crate::reply::{Memo, subscription_handle};
-use crate::schema;
+use crate::reply::{Memo, SUBSCRIPTION, subscription_handle};
+use crate::{evidence, from_agent, schema};
 
 /// An audit record names this many of a request's fields or parameters, and counts the other fields.
 const NOTED_DECLARED: usize = 200;
@@ -26,27 +26,37 @@ pub fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal> {
     let pdu = Pdu::read(request.body)?;
     let mut plan = Plan::new(pdu.operation.name());
     plan.replay_id = Some(pdu.request_id.clone());
-    match read_operation(context.document, &pdu, &mut plan) {
+    match read_operation(context, &pdu, &mut plan) {
         Ok(memo) => Ok(Plan { memo: Some(memo.write()), ..plan }),
-        Err(refusal) if matches!(pdu.operation, Operation::Ping | Operation::Discover | Operation::Push) => {
-            Err(refusal)
-        }
         Err(refusal) => Err(refusal.during(plan)),
     }
 }
 
-fn read_operation<'a>(profile: Value, pdu: &'a Pdu, plan: &mut Plan) -> Result<Memo<'a>, Refusal> {
+fn read_operation<'a>(context: &Context, pdu: &'a Pdu, plan: &mut Plan) -> Result<Memo<'a>, Refusal> {
+    match (context.sender, pdu.operation) {
+        (Sender::Stranger, Operation::Discover) => {}
+        (Sender::Stranger, _) => return Err(Code::AuthFailed.because("only DISCOVER may come without a tag")),
+        (sender, operation) if (sender == Sender::Agent) == operation.is_agents() => {}
+        _ => return Err(Code::PolicyDenied.because("this PDU type goes the other way between manager and agent")),
+    }
+    let direction = if pdu.operation == Operation::Push { "notification" } else { "request" };
+    if pdu.direction != direction {
+        return Err(Code::InvalidValue.because(format!("`direction` must be \"{direction}\"")));
+    }
     let mut memo = Memo { operation: pdu.operation, request_id: &pdu.request_id, ttl_seconds: None, subscription: "" };
+    let profile = context.document;
     match pdu.operation {
-        Operation::Ping | Operation::Discover | Operation::Push => {
-            return Err(Code::PolicyDenied.because("this PDU type goes to a manager, and this route leads to an agent"));
-        }
-        _ if pdu.direction != "request" => return Err(Code::InvalidValue.because("`direction` must be \"request\"")),
+        Operation::Ping => {}
+        Operation::Discover => from_agent::discover(context, pdu, plan)?,
+        Operation::Push => from_agent::push(context, pdu, plan)?,
         Operation::Query => query(profile, pdu.payload, plan)?,
         Operation::Subscribe => memo.ttl_seconds = subscribe(pdu, plan)?,
         Operation::Unsubscribe => memo.subscription = unsubscribe(pdu, plan)?,
         Operation::Config => config(profile, pdu.payload, plan)?,
         Operation::Exec => exec(profile, pdu.payload, plan)?,
+    }
+    if matches!(pdu.operation, Operation::Config | Operation::Exec) {
+        evidence::gate(context, pdu, plan)?;
     }
     Ok(memo)
 }
@@ -73,6 +83,7 @@ fn subscribe(pdu: &Pdu, plan: &mut Plan) -> Result<Option<i64>, Refusal> {
     if let Some(ttl) = ttl {
         plan.add_fact("ttl_seconds", FactValue::Integer(ttl));
     }
+    plan.opens = Some(SUBSCRIPTION.to_owned());
     if let Some(renewed) = pdu.subscription()? {
         require_subscription(renewed, plan);
     }

@@ -1,4 +1,4 @@
-//! A route's settings: schemas that the operator supplies for agents that give none.
+//! A route's settings: chiefly schemas that the operator supplies for agents that give none.
 
 use hornwork_plugin_sdk::Problem;
 use hornwork_plugin_sdk::json::{Value, pointer_to};
@@ -11,9 +11,14 @@ pub fn check(settings: Value) -> Vec<Problem> {
     for (key, table) in settings.members() {
         let at = pointer_to("", key);
         match key {
+            "check_subscriptions" if table.as_bool().is_some() => {}
+            "check_subscriptions" => findings.error(&at, "this must be true or false"),
             "commands" => check_commands(table, &at, &mut findings),
             "schemas" | "field_schemas" => check_schemas(table, &at, &mut findings),
-            _ => findings.error(&at, format!("unknown setting `{key}`; SAMP has commands, field_schemas and schemas")),
+            _ => findings.error(
+                &at,
+                format!("unknown setting `{key}`; SAMP has check_subscriptions, commands, field_schemas and schemas"),
+            ),
         }
     }
     findings.errors

@@ -1,5 +1,5 @@
 use hornwork_plugin_sdk::json::Document;
-use hornwork_plugin_sdk::{Context, Plan, Protocol, Request};
+use hornwork_plugin_sdk::{AgentDocument, Checked, Context, Plan, Problem, Protocol, Request, Sender};
 use serde_json::{Value as Json, json};
 
 use crate::pdu::{Draft, Operation};
@@ -38,15 +38,28 @@ fn settings() -> Document {
     }))
 }
 
+fn check(profile: &Json) -> Result<Checked, Vec<Problem>> {
+    Samp::check_document(
+        settings().root(),
+        &AgentDocument { agent: "a", content: Some(document(profile).root()), announced: false },
+    )
+}
+
 fn describe(operation: Operation, payload: &Json) -> Result<Plan, String> {
     let settings = settings();
-    let checked = Samp::check_document(settings.root(), "a", Some(document(&profile()).root())).unwrap();
+    let checked = check(&profile()).unwrap();
     let prepared = Document::parse(checked.prepared).unwrap();
     let request_id = "24f8587c-4c4b-4e41-9f47-222c0f5f8b8b";
     let draft =
         Draft { operation, direction: "request", agent_id: "a", request_id, now: 0, payload: &payload.to_string() };
     let body = Document::parse(draft.write()).unwrap();
-    let context = Context { now: 0, agent: "a", settings: Some(settings.root()), document: prepared.root() };
+    let context = Context {
+        now: 0,
+        agent: "a",
+        settings: Some(settings.root()),
+        document: prepared.root(),
+        sender: Sender::Peer,
+    };
     let request = Request { method: "POST", target: "", headers: &[], body: Some(body.root()) };
     Samp::describe(&context, &request).map_err(|refusal| refusal.code)
 }
@@ -119,7 +132,7 @@ fn invalid_profiles_are_refused_at_the_faulty_place() {
     ] {
         let mut profile = profile();
         *profile.pointer_mut(pointer).unwrap() = value;
-        let problems = Samp::check_document(settings().root(), "a", Some(document(&profile).root())).unwrap_err();
+        let problems = check(&profile).unwrap_err();
         assert!(problems.iter().any(|problem| problem.pointer == pointer), "{pointer}: {problems:?}");
     }
 }
@@ -129,7 +142,6 @@ fn advertising_exec_needs_a_policy_and_unknown_fields_only_warn() {
     let mut profile = profile();
     profile.as_object_mut().unwrap().remove("exec_policy");
     profile["colour"] = json!("green");
-    let check = |profile: &Json| Samp::check_document(settings().root(), "a", Some(document(profile).root()));
     assert_eq!(check(&profile).unwrap().warnings[0].pointer, "/colour");
     profile["capabilities"] = json!(["query", "exec"]);
     assert_eq!(check(&profile).unwrap_err()[0].pointer, "/capabilities");
@@ -160,7 +172,7 @@ fn credentials_are_masked_and_ordinary_values_are_not() {
         ("system.version", json!("2026.5.20 risk-assessment-service-build"), false),
         ("system.last_seen", json!("2026-08-14T09:00:00Z"), false),
     ] {
-        let edits = mask::credentials(document(&json!({name: value})).root(), "");
+        let edits = mask::member(name, document(&value).root(), "");
         assert_eq!(!edits.is_empty(), masked, "{name}: {value}");
     }
 }

@@ -1,27 +1,41 @@
 //! The admin listener: health probes without sign-in, and the operators' API.
 
-use std::net::IpAddr;
-use std::sync::Arc;
+pub mod agents;
+pub mod approvals;
+mod reply;
 
-use bytes::Bytes;
-use http::{HeaderValue, Request, Response, StatusCode, header};
-use http_body_util::Full;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use http::{Request, StatusCode, header};
 use hyper::body::Incoming;
+use percent_encoding::percent_decode_str;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use self::reply::{Failure, Reply, ok};
+use crate::approval::Decision;
+use crate::config::{self, Role};
 use crate::domain::{Name, Refusal};
-use crate::listener::{Drain, Handler};
-use crate::pipeline::Proxy;
+use crate::listener::Handler;
+use crate::pipeline::{Proxy, Remote};
 use crate::reload::{self, Reloader, Trigger};
+use crate::route::read_body;
 
-#[derive(Clone)]
+const MAX_BODY_BYTES: usize = 4 << 10;
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
 pub struct Admin {
     pub proxy: Arc<Proxy>,
     pub reloader: Arc<Reloader>,
-    /// The data listener's.
-    pub drain: Drain,
+}
+
+pub struct Operator {
+    name: Name,
+    settings: config::Operator,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,95 +44,123 @@ pub struct Status {
     #[serde(flatten)]
     pub files: reload::Status,
     pub routes: usize,
+    pub fleets: usize,
     pub permits: usize,
     pub forbids: usize,
     pub requests_in_flight: usize,
+    pub websockets: usize,
+    pub sequence_gaps: u64,
     pub remembered_ids: usize,
     pub durable_records: usize,
     pub audit_writable: bool,
 }
 
-type Reply = Response<Full<Bytes>>;
-
 impl Handler for Admin {
-    async fn handle(&self, request: Request<Incoming>, _: IpAddr, admission: Result<(), Refusal>) -> Reply {
-        if let Err(refusal) = admission {
-            return error(StatusCode::SERVICE_UNAVAILABLE, &refusal.to_string());
-        }
-        match (request.method().as_str(), request.uri().path(), self.operator(&request)) {
-            ("GET" | "HEAD", "/healthz", _) => reply(StatusCode::OK, &json!({"alive": true})),
-            ("GET" | "HEAD", "/readyz", _) => self.readiness(),
-            (_, _, None) => {
-                let mut refusal = error(StatusCode::UNAUTHORIZED, "this needs an operator's token, as a bearer token");
-                refusal.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-                refusal
-            }
-            ("GET", "/v1/status", Some(_)) => self.blocking(|admin| reply(StatusCode::OK, &admin.status())).await,
-            ("POST", "/v1/reload", Some(operator)) => self.blocking(move |admin| admin.reload(&operator)).await,
-            _ => error(StatusCode::NOT_FOUND, "the admin API has no such method and path"),
-        }
+    async fn handle(self: Arc<Self>, request: Request<Incoming>, _: Remote, admission: Result<(), Refusal>) -> Reply {
+        let answered = match admission {
+            Ok(()) => self.route(request).await,
+            Err(refusal) => Err(Failure::unavailable(refusal)),
+        };
+        answered.unwrap_or_else(Failure::into_reply)
     }
 }
 
 impl Admin {
-    /// Tokens are looked up by their hash, so timing says nothing about them.
-    fn operator(&self, request: &Request<Incoming>) -> Option<Name> {
-        let (scheme, token) = request.headers().get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
-        let digest: [u8; 32] = scheme.eq_ignore_ascii_case(b"bearer ").then(|| Sha256::digest(token).into())?;
-        self.proxy.snapshot.load().operators.get(&digest).cloned()
-    }
-
-    async fn blocking(&self, work: impl FnOnce(Self) -> Reply + Send + 'static) -> Reply {
-        let admin = self.clone();
-        let finished = tokio::task::spawn_blocking(move || work(admin)).await;
-        finished.unwrap_or_else(|_| error(StatusCode::INTERNAL_SERVER_ERROR, "the proxy failed; see its log"))
-    }
-
-    fn reload(&self, operator: &str) -> Reply {
-        match self.reloader.reload(Trigger::Operator(operator)) {
-            Ok(reloaded) => reply(StatusCode::OK, &reloaded),
-            Err(problems) => {
-                reply(StatusCode::UNPROCESSABLE_ENTITY, &json!({"error": "not reloaded", "problems": problems}))
+    async fn route(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Failure> {
+        let (head, body) = request.into_parts();
+        let segments: Vec<_> =
+            head.uri.path().split('/').skip(1).map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect();
+        let path: Vec<&str> = segments.iter().map(|segment| &**segment).collect();
+        let operator = match (head.method.as_str(), path.as_slice()) {
+            ("GET" | "HEAD", ["healthz"]) => return ok(&json!({"alive": true})),
+            ("GET" | "HEAD", ["readyz"]) if self.proxy.drain.has_begun() => {
+                return Err(Failure::unavailable("draining"));
             }
+            ("GET" | "HEAD", ["readyz"]) => {
+                return self.proxy.audit.ready().map_err(Failure::unavailable).and(ok(&json!({"ready": true})));
+            }
+            _ => self.operator(&head.headers).ok_or_else(|| {
+                Failure::new(StatusCode::UNAUTHORIZED, "this needs an operator's token, as a bearer token")
+            })?,
+        };
+        let proxy = &self.proxy.clone();
+        match (head.method.as_str(), path.as_slice()) {
+            ("GET", ["v1", "status"]) => blocking(move || ok(&self.status())).await,
+            ("POST", ["v1", "reload"]) => {
+                operator.must_be(Role::Admin)?;
+                blocking(move || ok(&self.reloader.reload(Trigger::Operator(&operator.name))?)).await
+            }
+            ("GET", ["v1", "agents"]) => blocking(move || ok(&agents::list(&self.proxy, &operator))).await,
+            ("GET", ["v1", "agents", id]) => ok(&agents::show(proxy, &operator, id)?),
+            ("POST", ["v1", "agents", id, verb]) if let Ok(verb) = serde_json::from_value(json!(verb)) => {
+                ok(&agents::act(proxy, &operator, id, verb, read_json(body).await?).await?)
+            }
+            ("GET", ["v1", "approvals"]) => ok(&approvals::list(proxy, &operator)),
+            ("GET", ["v1", "approvals", id]) => ok(&approvals::show(proxy, &operator, id)?),
+            ("POST", ["v1", "approvals", id, "grant"]) => {
+                let approvals::Granting { seen } = read_json(body).await?;
+                ok(&approvals::decide(proxy, &operator, id, Decision::Grant { seen: &seen }).await?)
+            }
+            ("POST", ["v1", "approvals", id, "deny"]) => {
+                ok(&approvals::decide(proxy, &operator, id, Decision::Deny).await?)
+            }
+            _ => Err(Failure::not_found("the admin API has no such method and path")),
         }
     }
 
-    fn readiness(&self) -> Reply {
-        match self.proxy.audit.ready() {
-            _ if self.drain.has_begun() => error(StatusCode::SERVICE_UNAVAILABLE, "draining"),
-            Err(refusal) => error(StatusCode::SERVICE_UNAVAILABLE, &refusal.to_string()),
-            Ok(()) => reply(StatusCode::OK, &json!({"ready": true})),
-        }
+    /// Tokens are looked up by their hash, so timing says nothing about them.
+    fn operator(&self, headers: &http::HeaderMap) -> Option<Operator> {
+        let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
+        let digest: [u8; 32] = scheme.eq_ignore_ascii_case(b"bearer ").then(|| Sha256::digest(token).into())?;
+        let snapshot = self.proxy.snapshot.load();
+        let name = snapshot.operators.get(&digest)?;
+        Some(Operator { name: name.clone(), settings: snapshot.settings.operators.get(name)?.clone() })
     }
 
     fn status(&self) -> Status {
-        let snapshot = self.proxy.snapshot.load_full();
-        let [remembered_ids, durable_records] = self.proxy.store.fill();
+        let (proxy, snapshot) = (&self.proxy, self.proxy.snapshot.load_full());
+        let [remembered_ids, durable_records] = proxy.store.fill();
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             files: self.reloader.status(),
             routes: snapshot.settings.routes.len(),
+            fleets: snapshot.fleets.len(),
             permits: snapshot.policies.permits,
             forbids: snapshot.policies.forbids,
-            requests_in_flight: self.proxy.requests.count(),
+            requests_in_flight: proxy.requests.count(),
+            websockets: proxy.sockets.count(),
+            sequence_gaps: proxy.sequence_gaps.load(Ordering::Relaxed),
             remembered_ids,
             durable_records,
-            audit_writable: self.proxy.audit.ready().is_ok(),
+            audit_writable: proxy.audit.ready().is_ok(),
         }
     }
 }
 
-fn error(status: StatusCode, message: &str) -> Reply {
-    reply(status, &json!({"error": message}))
+impl Operator {
+    /// An admin sees every compartment, and the others their own.
+    fn sees(&self, compartment: Option<&Name>) -> bool {
+        self.settings.role == Role::Admin || compartment == Some(&self.settings.compartment)
+    }
+
+    fn must_be(&self, role: Role) -> Result<(), Failure> {
+        let needed = if role == Role::Admin { "admin" } else { "approver" };
+        (self.settings.role >= role)
+            .then_some(())
+            .ok_or_else(|| Failure::forbidden(format!("this needs the role `{needed}`")))
+    }
 }
 
-fn reply(status: StatusCode, body: &impl Serialize) -> Reply {
-    let (status, body) = match serde_json::to_vec(body) {
-        Ok(body) => (status, body),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, json!({"error": error.to_string()}).to_string().into()),
-    };
-    let mut response = Response::new(Full::new(body.into()));
-    *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
+async fn blocking(work: impl FnOnce() -> Result<Reply, Failure> + Send + 'static) -> Result<Reply, Failure> {
+    let failed = |_| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, "the proxy failed; see its log");
+    tokio::task::spawn_blocking(work).await.map_err(failed)?
+}
+
+async fn read_json<T: DeserializeOwned + Default>(mut body: Incoming) -> Result<T, Failure> {
+    let bad = |why: &dyn ToString| Failure::new(StatusCode::BAD_REQUEST, why.to_string());
+    let bytes = tokio::time::timeout(BODY_TIMEOUT, read_body(&mut body, MAX_BODY_BYTES, |_| Ok(()))).await;
+    match bytes.map_err(|error| bad(&error))?.map_err(|error| bad(&error))? {
+        bytes if bytes.is_empty() => Ok(T::default()),
+        bytes => serde_json::from_slice(&bytes).map_err(|error| bad(&error)),
+    }
 }

@@ -17,6 +17,7 @@ use std::thread::JoinHandle;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use uuid::Uuid;
 
 pub use files::{Lines, list_files};
@@ -90,6 +91,11 @@ impl Audit {
     /// Records something that the proxy or an operator did. These may use the log's reserve.
     pub fn event(&self, event: &Event) {
         self.queue.push(&record::event(event, Timestamp::now()), Priority::Promised);
+    }
+
+    /// The same, with word of when it is on disk.
+    pub fn event_durably(&self, event: &Event) -> oneshot::Receiver<bool> {
+        self.queue.push_durably(&record::event(event, Timestamp::now()))
     }
 
     /// Ends the period of the refusal budget.

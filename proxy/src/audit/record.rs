@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::domain::{Name, Rules};
+use crate::domain::{Name, Rules, Trust};
 
 /// What is known of one message. It fills as the stages pass.
 #[derive(Serialize)]
@@ -32,6 +32,12 @@ pub struct Decision {
     pub notes: BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub rules: Rules,
+    /// The challenge that a refusal issued.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub challenge: Option<Uuid>,
+    /// The approval that the message waits for, or used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Uuid>,
     /// The message was, or may have been, sent to the agent.
     pub forwarded: bool,
 }
@@ -50,6 +56,8 @@ impl Decision {
             message_id: None,
             notes: BTreeMap::new(),
             rules: Rules::default(),
+            challenge: None,
+            approval: None,
             forwarded: false,
         }
     }
@@ -121,6 +129,30 @@ pub enum Event<'a> {
         first_kept: u64,
     },
     Checkpoint,
+    /// A change in the registry. No `from` is a new entry, and no `to` a forgotten one.
+    Trust {
+        agent: &'a str,
+        from: Option<Trust>,
+        to: Option<Trust>,
+        by: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        assigned_id: Option<&'a Name>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        profile: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        proposed: Option<&'a str>,
+    },
+    Approval {
+        approval: Uuid,
+        granted: bool,
+        operator: &'a Name,
+        compartment: &'a Name,
+        peer: &'a Name,
+        agent: &'a Name,
+        action: &'a str,
+    },
 }
 
 pub fn decision(decision: &Decision, outcome: &Outcome, time: Timestamp) -> Vec<u8> {

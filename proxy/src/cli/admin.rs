@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::Output;
 use super::client::Client;
@@ -19,18 +19,18 @@ use crate::server::{Presence, url_of};
 #[derive(Default, clap::Args)]
 pub struct Access {
     /// The admin listener of a proxy elsewhere
-    #[arg(long, value_name = "URL", requires = "token_file")]
+    #[arg(long, global = true, value_name = "URL", requires = "token_file")]
     admin: Option<String>,
-    /// An operator's token [default: the first in the configuration that you can read]
-    #[arg(long, value_name = "FILE")]
+    /// An operator's token [default: of those that you can read, the first with the highest role]
+    #[arg(long, global = true, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// The CA of the admin listener's certificate [default: the system's]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     ca_file: Option<PathBuf>,
 }
 
 pub async fn reload(config: &Path, access: &Access, output: Output) -> Result<()> {
-    let reloaded: Reloaded = access.call(config, Method::POST, "/v1/reload").await?;
+    let reloaded: Reloaded = access.post(config, "/v1/reload", &()).await?;
     output.warn(&reloaded.warnings);
     let verb = if reloaded.changed { "now serving" } else { "nothing changed; still serving" };
     output.report(&reloaded, [format!("{verb} snapshot {} (generation {})", reloaded.snapshot, reloaded.generation)]);
@@ -38,11 +38,18 @@ pub async fn reload(config: &Path, access: &Access, output: Output) -> Result<()
 }
 
 pub async fn status(config: &Path, access: &Access, output: Output) -> Result<()> {
-    let status: Status = access.call(config, Method::GET, "/v1/status").await?;
+    let status: Status = access.get(config, "/v1/status").await?;
     let files = &status.files;
     let mut lines = vec![
         format!("snapshot  {} (generation {}, loaded {:.0})", files.snapshot, files.generation, files.loaded_at),
-        format!("serving   routes: {}, permits: {}, forbids: {}", status.routes, status.permits, status.forbids),
+        format!(
+            "serving   routes: {}, fleets: {}, permits: {}, forbids: {}",
+            status.routes, status.fleets, status.permits, status.forbids
+        ),
+        format!(
+            "traffic   in flight: {}, WebSockets: {}, sequence gaps: {}",
+            status.requests_in_flight, status.websockets, status.sequence_gaps
+        ),
         format!("state     ids: {}, durable records: {}", status.remembered_ids, status.durable_records),
         format!(
             "audit     {}",
@@ -67,13 +74,21 @@ pub fn read_secret(path: &Path) -> Result<Secret> {
 }
 
 impl Access {
-    pub async fn call<T: DeserializeOwned>(&self, config: &Path, method: Method, path: &str) -> Result<T> {
+    pub async fn get<T: DeserializeOwned>(&self, config: &Path, path: &str) -> Result<T> {
+        self.call(config, Method::GET, path, Bytes::new()).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, config: &Path, path: &str, body: &impl Serialize) -> Result<T> {
+        self.call(config, Method::POST, path, serde_json::to_vec(body)?.into()).await
+    }
+
+    async fn call<T: DeserializeOwned>(&self, config: &Path, method: Method, path: &str, body: Bytes) -> Result<T> {
         #[derive(Deserialize)]
         struct Failure {
             error: String,
             problems: Option<Problems>,
         }
-        let reply = self.client(config)?.send(method, path, Bytes::new()).await?;
+        let reply = self.client(config)?.send(method, path, body).await?;
         let unreadable = || format!("the answer, {}, is not from a hornwork admin listener", reply.status);
         if reply.status.is_success() {
             return serde_json::from_slice(&reply.body).with_context(unreadable);

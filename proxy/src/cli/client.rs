@@ -10,6 +10,7 @@ use http::{HeaderMap, HeaderValue, Method, header};
 
 use crate::config::{self, Sources};
 use crate::domain::Refusal;
+use crate::guard::Reach;
 use crate::upstream::{
     ClientTls, Incoming, MAX_PEM_BYTES, Origin, Outgoing, Pool, SendError, Upstream, is_loopback, parse_url,
 };
@@ -32,8 +33,13 @@ impl Client {
         );
         let authority = ca_file.map(|path| Sources::default().text(path, MAX_PEM_BYTES)).transpose()?;
         let tls = https.then(|| ClientTls::new(authority.as_ref(), None)).transpose()?;
-        let origin =
-            Origin::new(&parsed, tls, !https, &config::Upstream::default()).context("the URL has no usable host")?;
+        let origin = Origin::new(
+            &parsed,
+            tls,
+            if https { Reach::anywhere() } else { Reach::loopback() },
+            &config::Upstream::default(),
+        )
+        .context("the URL has no usable host")?;
         let upstream =
             Upstream::new(Arc::new(Pool::new(origin)), parsed, TIMEOUT).context("the URL has no usable host")?;
         Ok(Self {

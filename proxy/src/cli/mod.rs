@@ -1,9 +1,12 @@
 //! The command line.
 
 mod admin;
+mod agent;
+mod approval;
 mod audit;
 mod client;
 mod demo;
+mod evidence;
 mod output;
 mod samp;
 mod serve;
@@ -60,6 +63,13 @@ enum Command {
     Reload(admin::Access),
     /// Show what the running proxy serves, and whether its files differ
     Status(admin::Access),
+    /// Look at agents, and change their trust
+    Agent(agent::Arguments),
+    /// Look at requests that wait for a person, and decide them
+    Approval(approval::Arguments),
+    /// Act as an issuer of evidence
+    #[command(subcommand)]
+    Evidence(evidence::Command),
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Command),
@@ -86,6 +96,9 @@ fn run(cli: Cli, output: Output) -> Result<ExitCode> {
             Command::Check => serve::check(&config, output)?,
             Command::Reload(access) => admin::reload(&config, &access, output).await?,
             Command::Status(access) => admin::status(&config, &access, output).await?,
+            Command::Agent(arguments) => agent::run(&config, arguments, output).await?,
+            Command::Approval(arguments) => approval::run(&config, arguments, output).await?,
+            Command::Evidence(command) => evidence::run(command, output)?,
             Command::Audit(command) => audit::run(&config, command, output)?,
             Command::Samp(samp::Command::Send(send)) => return samp::send(&config, send, output).await,
         }

@@ -25,6 +25,28 @@ impl Output {
         }
     }
 
+    /// The same, with rows set in columns.
+    pub fn table<const N: usize>(
+        self,
+        value: &impl Serialize,
+        headings: [&str; N],
+        rows: impl Iterator<Item = [String; N]>,
+    ) {
+        let rows: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();
+        let widths: [usize; N] = std::array::from_fn(|column| {
+            rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+        });
+        let line = |row: &[String; N]| {
+            row.iter()
+                .zip(widths)
+                .map(|(cell, width)| format!("{cell:width$}  "))
+                .collect::<String>()
+                .trim_end()
+                .to_owned()
+        };
+        self.report(value, rows.iter().map(line));
+    }
+
     /// Prints a line for people only.
     pub fn say(self, line: &str) {
         if !self.json {

@@ -16,12 +16,14 @@ use uuid::Uuid;
 use super::Output;
 use super::admin::read_secret;
 use super::client::Client;
+use super::evidence::read_input;
 use super::setup::local_authority;
-use crate::config::{ConfigFile, Sources};
+use crate::config::{self, ConfigFile, Sources};
 use crate::credential::{Message, Signer};
 use crate::domain::{KeyedHash, Name};
 use crate::plugin::contract::Envelope;
 use crate::server::{Presence, url_of};
+use crate::snapshot::path_segment;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,13 +41,19 @@ pub struct Send {
     /// The request's time; with --request-id, this repeats an earlier request exactly [default: now]
     #[arg(long, global = true, value_name = "TIME")]
     timestamp: Option<Timestamp>,
+    /// Send this as `runtime_evidence`; - for standard input. May be repeated
+    #[arg(long, global = true, value_name = "FILE")]
+    evidence: Vec<PathBuf>,
+    /// Print the request, unsigned, and send nothing
+    #[arg(long, global = true)]
+    dry_run: bool,
     #[command(subcommand)]
     request: Request,
 }
 
 #[derive(Default, clap::Args)]
 pub struct Target {
-    /// The route to use [default: the only SAMP route]
+    /// The route or fleet to use [default: the only one]
     #[arg(long, global = true, value_name = "NAME")]
     pub route: Option<String>,
     /// The key to sign with [default: the first that may name the route's agent]
@@ -54,8 +62,8 @@ pub struct Target {
     /// Send here, with no configuration
     #[arg(long, global = true, requires_all = ["agent_id", "secret_file"], conflicts_with = "route")]
     pub url: Option<String>,
-    /// The agent to name, with --url
-    #[arg(long, global = true, value_name = "ID", requires = "url")]
+    /// The agent to name, in a fleet or with --url
+    #[arg(long, global = true, value_name = "ID")]
     pub agent_id: Option<String>,
     /// The secret to sign with, with --url
     #[arg(long, global = true, value_name = "FILE", requires = "url")]
@@ -96,7 +104,7 @@ enum Request {
 }
 
 pub async fn send(config: &Path, send: Send, output: Output) -> Result<ExitCode> {
-    let (operation, payload) = match send.request {
+    let (operation, mut payload) = match send.request {
         Request::Query { fields } => (Operation::Query, json!({"fields": fields})),
         Request::Subscribe { event_types, category, ttl } => {
             (Operation::Subscribe, json!({"event_types": event_types, "category": category, "ttl_seconds": ttl}))
@@ -111,6 +119,18 @@ pub async fn send(config: &Path, send: Send, output: Output) -> Result<ExitCode>
     };
     let manager = Manager::new(config, &send.target)?;
     let (id, time) = (send.request_id.unwrap_or_else(Uuid::new_v4), send.timestamp.unwrap_or_else(Timestamp::now));
+    let read = |path: &PathBuf| {
+        read_input(path)?.content.parse::<Value>().with_context(|| format!("{} is not JSON", path.display()))
+    };
+    let evidence = send.evidence.iter().map(read).collect::<Result<Vec<_>>>()?;
+    if let Some(members) = payload.as_object_mut().filter(|_| !evidence.is_empty()) {
+        members.insert(hornwork_samp::evidence::MEMBER.to_owned(), evidence.into());
+    }
+    if send.dry_run {
+        let request: Value = manager.draft(operation, &payload, id, time)?.text().parse()?;
+        output.report(&request, [request.to_string()]);
+        return Ok(ExitCode::SUCCESS);
+    }
     let answer = manager.post(manager.sign(operation, &payload, id, time)?).await?;
     let is_response = answer.reply.get("direction") == Some(&json!("response"));
     let answers_ours = answer.reply.get("request_id") == Some(&json!(id));
@@ -149,53 +169,45 @@ impl Manager {
     }
 
     fn configured(path: &Path, target: &Target) -> Result<Self> {
-        let mut sources = Sources::default();
-        let config = ConfigFile::read(path, &mut sources)?;
+        let config = ConfigFile::read(path, &mut Sources::default())?;
         let settings = &config.settings;
-        let routes: Vec<_> = settings.routes.iter().filter(|(_, route)| &*route.protocol == "samp").collect();
-        let route = match (&target.route, routes.as_slice()) {
-            (Some(name), _) => config.lookup(&["routes"], "routes", &settings.routes, name)?,
-            (None, [(_, only)]) => only,
+        let routes = settings.routes.iter().filter(|(_, route)| &*route.protocol == "samp").map(|(name, _)| &**name);
+        let names: Vec<_> = routes.chain(settings.fleets.keys().map(|name| &**name)).collect();
+        let name = match (target.route.as_deref(), names.as_slice()) {
+            (Some(name), _) => name,
+            (None, [only]) => only,
             (None, []) => bail!("the configuration has no SAMP route; add one with `hornwork route add`"),
-            (None, _) => {
-                bail!("choose with --route: {}", routes.iter().map(|(name, _)| &***name).collect::<Vec<_>>().join(", "))
+            (None, _) => bail!("choose with --route: {}", names.join(", ")),
+        };
+        let (agent_id, place, host) = match settings.fleets.get(name) {
+            Some(fleet) => {
+                let id = target.agent_id.clone().context("name one of the fleet's agents with --agent-id")?;
+                (id.clone(), format!("{}/{}", fleet.agents_path(), path_segment(&id)), &fleet.host)
+            }
+            None => {
+                let route = config.lookup(&["routes"], "routes", &settings.routes, name)?;
+                (route.agent.to_string(), route.path.clone(), &route.host)
             }
         };
-        let now = Timestamp::now();
-        let (key_id, key) = match &target.key_id {
-            Some(id) => (id, config.lookup(&["keys"], "keys", &settings.keys, id)?),
-            None => settings
-                .keys
-                .iter()
-                .find(|(_, key)| key.agents.contains(&route.agent) && key.validity().includes(now))
-                .with_context(|| format!("no current key under [keys] may name `{}`", route.agent))?,
-        };
-        let secret = config.secret(&["keys", key_id], "secret", (&key.secret_file, &key.secret_env), &mut sources)?;
         let base = match &settings.listen.public_url {
             Some(url) => url.trim_end_matches('/').to_owned(),
             None => url_of(Presence::find(path)?.address, settings.listen.certificate_file.is_some()),
         };
         let ca_file = target.ca_file.clone().or_else(|| local_authority(&config));
-        let mut client = Client::new(&format!("{base}{}", route.path), ca_file.as_deref())?;
-        route.host.as_deref().map(|host| client.set_host(host)).transpose()?;
-        Ok(Self {
-            client,
-            agent_id: route.agent.to_string(),
-            signer: Signer { hash: KeyedHash::new(&secret), key_id: Some(key_id.clone()) },
-        })
+        let mut client = Client::new(&format!("{base}{place}"), ca_file.as_deref())?;
+        host.as_deref().map(|host| client.set_host(host)).transpose()?;
+        Ok(Self { client, signer: configured_signer(&config, name, &agent_id, target.key_id.as_ref())?, agent_id })
+    }
+
+    pub fn draft(&self, operation: Operation, payload: &Value, id: Uuid, time: Timestamp) -> Result<Document> {
+        let (request_id, payload, now) = (&id.to_string(), &payload.to_string(), time.as_millisecond());
+        Ok(Document::parse(
+            Draft { operation, direction: "request", agent_id: &self.agent_id, request_id, now, payload }.write(),
+        )?)
     }
 
     pub fn sign(&self, operation: Operation, payload: &Value, id: Uuid, time: Timestamp) -> Result<Bytes> {
-        let (request_id, payload) = (&id.to_string(), &payload.to_string());
-        let draft = Draft {
-            operation,
-            direction: "request",
-            agent_id: &self.agent_id,
-            request_id,
-            now: time.as_millisecond(),
-            payload,
-        };
-        sign(&draft, &self.signer)
+        sign(&self.draft(operation, payload, id, time)?, &self.signer)
     }
 
     pub async fn post(&self, request: Bytes) -> Result<Answer> {
@@ -210,8 +222,36 @@ impl Manager {
     }
 }
 
-pub fn sign(draft: &Draft, signer: &Signer) -> Result<Bytes> {
-    Ok(Message::new(&Document::parse(draft.write())?, &envelope())?.signed(Some(signer)))
+/// A key under [keys] that may name the agent, or else the secret of the fleet's manager.
+fn configured_signer(config: &ConfigFile, route: &str, agent: &str, key_id: Option<&Name>) -> Result<Signer> {
+    let (settings, sources, now) = (&config.settings, &mut Sources::default(), Timestamp::now());
+    let fits = |key: &config::Key| {
+        key.agents.iter().any(|named| &**named == agent) || key.fleets.iter().any(|named| &**named == route)
+    };
+    let key = match key_id {
+        Some(id) => Some((id, config.lookup(&["keys"], "keys", &settings.keys, id)?)),
+        None => settings.keys.iter().find(|(_, key)| fits(key) && key.validity().includes(now)),
+    };
+    let (secret, key_id) = match (key, settings.fleets.get(route).map(|fleet| &fleet.upstream)) {
+        (Some((id, key)), _) => {
+            (config.secret(&["keys", id], "secret", (&key.secret_file, &key.secret_env), sources)?, Some(id.clone()))
+        }
+        (None, Some(manager)) if manager.has_secret() => (
+            config.secret(
+                &["fleets", route, "upstream"],
+                "secret",
+                (&manager.secret_file, &manager.secret_env),
+                sources,
+            )?,
+            manager.key_id.clone(),
+        ),
+        _ => bail!("no current key under [keys] may name `{agent}`"),
+    };
+    Ok(Signer { hash: KeyedHash::new(&secret), key_id })
+}
+
+pub fn sign(pdu: &Document, signer: &Signer) -> Result<Bytes> {
+    Ok(Message::new(pdu, &envelope())?.signed(Some(signer)))
 }
 
 pub fn is_signed(document: &Document, signer: &Signer) -> bool {
@@ -220,7 +260,21 @@ pub fn is_signed(document: &Document, signer: &Signer) -> bool {
 
 fn envelope() -> Envelope {
     let [tag, key_id, timestamp, agent] = [pdu::TAG, pdu::KEY_ID, pdu::TIMESTAMP, pdu::AGENT_ID].map(str::to_owned);
-    Envelope { tag, key_id, timestamp, agent, required: Vec::new() }
+    // Signing and verifying need no other member.
+    let [id, role, token, thumbprint, public_key] = Default::default();
+    Envelope {
+        tag,
+        key_id,
+        timestamp,
+        agent,
+        required: Vec::new(),
+        id,
+        role,
+        reply_roles: Vec::new(),
+        token,
+        thumbprint,
+        public_key,
+    }
 }
 
 fn assignments(words: &[String]) -> Result<Map<String, Value>> {

@@ -42,7 +42,7 @@ pub fn start_logging(level: Level) {
 pub fn check(config: &Path, output: Output) -> Result<()> {
     let snapshot = load(config)?;
     let (routes, permits, forbids) =
-        (snapshot.settings.routes.len(), snapshot.policies.permits, snapshot.policies.forbids);
+        (snapshot.settings.routes.len() + snapshot.fleets.len(), snapshot.policies.permits, snapshot.policies.forbids);
     output.warn(&snapshot.warnings);
     output.report(
         &json!({"snapshot": snapshot.digest, "routes": routes, "permits": permits, "forbids": forbids, "warnings": snapshot.warnings}),

@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::units;
 use crate::domain::{Name, Period, Trust};
+use crate::guard::AllowList;
 
 pub const DEFAULT_STATE_DIR: &str = "state";
 pub const DEFAULT_COMPARTMENT: &str = "default";
@@ -46,6 +47,14 @@ fn default_compartment() -> Name {
     Name::literal(DEFAULT_COMPARTMENT)
 }
 
+fn default_credentials() -> Vec<Credential> {
+    vec![Credential::Hmac]
+}
+
+fn default_max_age() -> Duration {
+    Duration::from_secs(3600)
+}
+
 table! {
     Settings {
         state_dir: PathBuf = DEFAULT_STATE_DIR.into(),
@@ -61,6 +70,11 @@ table! {
         agents: BTreeMap<Name, Agent> = BTreeMap::new(),
         keys: BTreeMap<Name, Key> = BTreeMap::new(),
         routes: BTreeMap<Name, Route> = BTreeMap::new(),
+        fleets: BTreeMap<Name, Fleet> = BTreeMap::new(),
+        certificates: BTreeMap<Name, Certificate> = BTreeMap::new(),
+        issuers: BTreeMap<Name, Issuer> = BTreeMap::new(),
+        evidence: Evidence = Evidence::default(),
+        approvals: Approvals = Approvals::default(),
         grants: Vec<Grant> = Vec::new(),
         plugins: BTreeMap<Name, Plugin> = BTreeMap::new(),
     }
@@ -71,6 +85,8 @@ table! {
         address: SocketAddr = DEFAULT_LISTEN,
         certificate_file: Option<PathBuf> = None,
         key_file: Option<PathBuf> = None,
+        client_ca_file: Option<PathBuf> = None,
+        client_crl_file: Option<PathBuf> = None,
         public_url: Option<String> = None,
         allow_plain_http: bool = false,
         #[serde(deserialize_with = "units::networks")]
@@ -106,6 +122,7 @@ table! {
         profile_size: usize = 256 * KIB,
         streams: NonZeroU32 = count(100),
         connections: NonZeroU32 = count(16_384),
+        websockets: NonZeroU32 = count(16_384),
         requests: NonZeroU32 = count(1024),
         rate_per_second: NonZeroU32 = count(1000),
     }
@@ -158,6 +175,12 @@ table! {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Operator {
+    pub role: Role,
+    #[serde(default = "default_compartment")]
+    pub compartment: Name,
+    /// Peers that are this same person, whose requests it cannot approve.
+    #[serde(default)]
+    pub acts_as: Vec<Name>,
     pub token_file: Option<PathBuf>,
     pub token_env: Option<String>,
 }
@@ -182,13 +205,20 @@ pub struct Agent {
     #[serde(default)]
     pub labels: Vec<String>,
     pub profile_file: Option<PathBuf>,
+    pub fleet: Option<Name>,
+    pub endpoint: Option<String>,
+    #[serde(default)]
+    pub heartbeats: bool,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Key {
     pub peer: Name,
+    #[serde(default)]
     pub agents: Vec<Name>,
+    #[serde(default)]
+    pub fleets: Vec<Name>,
     pub secret_file: Option<PathBuf>,
     pub secret_env: Option<String>,
     #[serde(default, deserialize_with = "units::optional_time")]
@@ -211,6 +241,8 @@ pub struct Route {
     pub host: Option<String>,
     pub agent: Name,
     pub upstream: Upstream,
+    #[serde(default = "default_credentials")]
+    pub credentials: Vec<Credential>,
     #[serde(default, deserialize_with = "units::optional_size")]
     pub body_size: Option<usize>,
     #[serde(default)]
@@ -239,6 +271,13 @@ table! {
         #[serde(deserialize_with = "units::duration")]
         idle_timeout: Duration = Duration::from_secs(4),
         requests: NonZeroU32 = count(256),
+        websocket: bool = true,
+    }
+}
+
+impl Upstream {
+    pub fn has_secret(&self) -> bool {
+        self.secret_file.is_some() || self.secret_env.is_some()
     }
 }
 
@@ -270,5 +309,128 @@ table! {
         #[serde(deserialize_with = "units::size")]
         output: usize = 16 * MIB,
         calls_at_once: NonZeroU32 = count(8),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Viewer,
+    Approver,
+    Admin,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Credential {
+    Hmac,
+    Certificate,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Certificate {
+    pub peer: Name,
+    /// A DNS name or URI among the certificate's subject alternative names.
+    pub name: String,
+    #[serde(default)]
+    pub agents: Vec<Name>,
+    #[serde(default)]
+    pub fleets: Vec<Name>,
+}
+
+table! {
+    Fleet {
+        protocol: Name = Name::literal("samp"),
+        manager: Name = Name::literal("manager"),
+        path: String = String::new(),
+        agents_path: Option<String> = None,
+        host: Option<String> = None,
+        upstream: Upstream = Upstream::default(),
+        agent_upstream: Upstream = Upstream::default(),
+        endpoints: AllowList = AllowList::default(),
+        secrets_dir: Option<PathBuf> = None,
+        compartment: Name = default_compartment(),
+        labels: Vec<String> = Vec::new(),
+        registrations: BTreeMap<Name, Registration> = BTreeMap::new(),
+        manual_approval: bool = false,
+        accept_unauthenticated: bool = false,
+        unauthenticated_per_second: NonZeroU32 = count(10),
+        max_agents: NonZeroU32 = count(50_000),
+        max_pending: NonZeroU32 = count(1000),
+        #[serde(deserialize_with = "units::duration")]
+        offline_after: Duration = Duration::from_secs(180),
+        #[serde(deserialize_with = "units::duration")]
+        stale_after: Duration = Duration::from_secs(24 * 3600),
+        credentials: Vec<Credential> = default_credentials(),
+        #[serde(deserialize_with = "units::optional_size")]
+        body_size: Option<usize> = None,
+        forward_headers: Vec<String> = Vec::new(),
+        settings: toml::Table = toml::Table::new(),
+    }
+}
+
+impl Fleet {
+    pub fn agents_path(&self) -> String {
+        self.agents_path.clone().unwrap_or_else(|| format!("{}/agents", self.path.trim_end_matches('/')))
+    }
+}
+
+table! {
+    Registration {
+        token_file: Option<PathBuf> = None,
+        token_env: Option<String> = None,
+        thumbprint: Option<String> = None,
+        secret_file: Option<PathBuf> = None,
+        secret_env: Option<String> = None,
+        key_id: Option<Name> = None,
+        agent_id: Option<Name> = None,
+        compartment: Option<Name> = None,
+        labels: Vec<String> = Vec::new(),
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Issuer {
+    pub validator: Name,
+    /// What its evidence calls it, if not its name here.
+    pub id: Option<String>,
+    pub public_key: Option<String>,
+    pub public_key_file: Option<PathBuf>,
+    #[serde(default)]
+    pub independent: bool,
+    /// The compartments whose agents it may speak of, if not all.
+    pub compartments: Option<Vec<Name>>,
+    #[serde(default = "default_max_age", deserialize_with = "units::duration")]
+    pub max_age: Duration,
+}
+
+table! {
+    Evidence {
+        #[serde(deserialize_with = "units::duration")]
+        challenge_for: Duration = Duration::from_secs(300),
+        #[serde(deserialize_with = "units::duration")]
+        clock_skew: Duration = Duration::from_secs(30),
+        fetch_from: AllowList = AllowList::default(),
+        ca_file: Option<PathBuf> = None,
+        #[serde(deserialize_with = "units::size")]
+        fetch_size: usize = 256 * KIB,
+        #[serde(deserialize_with = "units::duration")]
+        fetch_timeout: Duration = Duration::from_secs(5),
+        fetches_per_second: NonZeroU32 = count(50),
+    }
+}
+
+table! {
+    Approvals {
+        #[serde(deserialize_with = "units::duration")]
+        pending_for: Duration = Duration::from_secs(24 * 3600),
+        #[serde(deserialize_with = "units::duration")]
+        valid_for: Duration = Duration::from_secs(3600),
+        per_peer: NonZeroU32 = count(50),
+        webhook_url_file: Option<PathBuf> = None,
+        webhook_url_env: Option<String> = None,
+        webhook_ca_file: Option<PathBuf> = None,
     }
 }

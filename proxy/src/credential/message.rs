@@ -18,6 +18,13 @@ pub struct Signer {
     pub key_id: Option<Name>,
 }
 
+impl Signer {
+    /// Recognises the secret in a later snapshot.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        self.hash.of(&["fingerprint", ""])
+    }
+}
+
 /// A message with its canonical form. Nothing about it is verified yet.
 pub struct Message<'a> {
     pub document: &'a Document,
@@ -52,6 +59,10 @@ impl<'a> Message<'a> {
 
     pub fn agent(&self) -> Option<&'a str> {
         self.member(&self.names.agent)?.as_str()
+    }
+
+    pub fn is_unsigned(&self) -> bool {
+        self.member(&self.names.tag).is_none()
     }
 
     pub fn key_id(&self) -> Result<Option<&'a str>, Refusal> {

@@ -77,6 +77,26 @@ pub enum Trust {
 }
 
 impl Trust {
+    pub const ALL: [Self; 8] = [
+        Self::Discovered,
+        Self::Pending,
+        Self::Trusted,
+        Self::Quarantined,
+        Self::Rejected,
+        Self::Offline,
+        Self::Stale,
+        Self::Revoked,
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|trust| trust.name() == name)
+    }
+
+    /// A state that someone imposed, and that the agent cannot leave by itself.
+    pub fn is_restriction(self) -> bool {
+        matches!(self, Self::Quarantined | Self::Rejected | Self::Revoked)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Discovered => "discovered",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hornwork_json::{InexactNumber, ParseError};
 
-use super::Name;
+use super::{EvidenceFault, Name};
 
 pub type RuleId = Arc<str>;
 pub type Rules = Arc<[RuleId]>;
@@ -15,6 +15,8 @@ pub type Rules = Arc<[RuleId]>;
 pub enum Refusal {
     #[error("too many connections are open (limits.connections)")]
     TooManyConnections,
+    #[error("too many WebSockets are open (limits.websockets)")]
+    TooManySockets,
     #[error("too many requests are in flight (limits.requests)")]
     TooManyRequests,
     #[error("too many bodies are still arriving, from this source or in all (limits.arriving_size)")]
@@ -51,10 +53,39 @@ pub enum Refusal {
     KeyNotCurrent(Name),
     #[error("the tag does not match")]
     BadTag,
-    #[error("the message names an agent that is not this route's")]
+    #[error("the message names an agent that is not this route's or fleet's")]
     WrongAgent,
-    #[error("the key may not name this agent")]
+    #[error("the credential may not name this agent")]
     KeyNotForAgent,
+    #[error("no client certificate names a peer")]
+    UnknownCertificate,
+    #[error("the certificate and the key belong to different peers")]
+    MixedCredentials,
+    #[error("this WebSocket already carries another manager and agent")]
+    OtherPair,
+    #[error("a reply came that answers no request")]
+    StrayReply,
+    #[error("the WebSocket handshake is malformed")]
+    BadUpgrade,
+    /// The problems may quote the document, so only its sender gets them.
+    #[error("the announced profile is invalid")]
+    BadDocument(String),
+    #[error("the agent cannot enrol: {0}")]
+    NotEnrolled(String),
+    #[error("the fleet has as many agents as its `{0}` allows")]
+    EnrolmentQuota(&'static str),
+    #[error("the agent was restricted while this was being judged")]
+    TrustChanged,
+    #[error("the evidence {0}")]
+    Evidence(#[from] EvidenceFault),
+    #[error("this needs approval; send it again once that is granted")]
+    ApprovalNeeded,
+    #[error("an approver has denied this")]
+    ApprovalDenied,
+    #[error("another request has just used this approval")]
+    ApprovalUsed,
+    #[error("too many approvals are waiting (approvals.per_peer)")]
+    TooManyApprovals,
     #[error("the caller sends faster than its rate_per_second")]
     RateLimited(Duration),
     /// `detail` may describe the payload, so only the caller gets it.
@@ -123,6 +154,8 @@ pub enum Class {
     Replayed,
     Denied,
     UnknownHandle,
+    BadDocument,
+    NotEnrolled,
     RateLimited,
     /// Nothing reached the agent.
     Unavailable,
@@ -142,7 +175,9 @@ impl Refusal {
     /// The caller's explanation, which says nothing of keys, rules or the network behind the proxy.
     pub fn for_caller(&self) -> String {
         match self {
-            Self::Protocol { detail, .. } => detail.clone(),
+            Self::Protocol { detail, .. } | Self::BadDocument(detail) => detail.clone(),
+            Self::Evidence(EvidenceFault::Unverified(why)) => format!("{self}: {why}"),
+            Self::Evidence(EvidenceFault::Unreachable(_)) => "the evidence could not be fetched".into(),
             Self::UnknownKey | Self::KeyNotCurrent(_) | Self::BadTag => "the key id or the tag is not valid".into(),
             Self::NoPermit | Self::Forbidden(_) | Self::RuleFailed(_) => "policy does not allow this".into(),
             Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
@@ -175,6 +210,7 @@ impl Refusal {
     fn code_and_class(&self) -> (&str, Class) {
         match self {
             Self::TooManyConnections => ("too_many_connections", Class::Unavailable),
+            Self::TooManySockets => ("too_many_websockets", Class::Unavailable),
             Self::TooManyRequests => ("too_many_requests", Class::Unavailable),
             Self::TooManyBodies => ("too_many_bodies", Class::Unavailable),
             Self::AmbiguousPath => ("ambiguous_path", Class::Malformed),
@@ -195,6 +231,21 @@ impl Refusal {
             Self::BadTag => ("bad_tag", Class::Unauthenticated),
             Self::WrongAgent => ("wrong_agent", Class::NotFound),
             Self::KeyNotForAgent => ("key_not_for_agent", Class::Denied),
+            Self::UnknownCertificate => ("unknown_certificate", Class::Unauthenticated),
+            Self::MixedCredentials => ("mixed_credentials", Class::Unauthenticated),
+            Self::OtherPair => ("other_pair", Class::Denied),
+            Self::StrayReply => ("stray_reply", Class::Malformed),
+            Self::BadUpgrade => ("bad_upgrade", Class::Malformed),
+            Self::BadDocument(_) => ("bad_profile", Class::BadDocument),
+            Self::NotEnrolled(_) => ("not_enrolled", Class::NotEnrolled),
+            Self::EnrolmentQuota(_) => ("enrolment_quota", Class::RateLimited),
+            Self::TrustChanged => ("trust_changed", Class::Denied),
+            Self::Evidence(fault @ EvidenceFault::Unreachable(_)) => (fault.code(), Class::Unavailable),
+            Self::Evidence(fault) => (fault.code(), Class::Denied),
+            Self::ApprovalNeeded => ("approval_needed", Class::Denied),
+            Self::ApprovalDenied => ("approval_denied", Class::Denied),
+            Self::ApprovalUsed => ("approval_used", Class::Denied),
+            Self::TooManyApprovals => ("too_many_approvals", Class::RateLimited),
             Self::RateLimited(_) => ("rate_limited", Class::RateLimited),
             Self::Protocol { code, .. } => (code, Class::Protocol),
             Self::ReplayedId => ("replayed_id", Class::Replayed),

@@ -17,7 +17,9 @@ use tokio_util::io::InspectReader;
 
 use super::{Handler, Listener};
 use crate::config::Limits;
+use crate::credential::ClientCertificate;
 use crate::domain::Refusal;
+use crate::pipeline::Remote;
 
 /// How long a connection that is being closed may take to send what it still holds.
 const PARTING: Duration = Duration::from_secs(2);
@@ -64,29 +66,32 @@ impl<H: Handler> Listener<H> {
             let snapshot = self.proxy.snapshot.load();
             (snapshot.settings.limits.clone(), snapshot.tls.clone().filter(|_| self.tls))
         };
-        let Some(tls) = tls else { return self.speak(stream, false, address, over_cap, &limits).await };
+        let Some(tls) = tls else {
+            return self.speak(stream, false, Remote { address, certificate: None }, over_cap, &limits).await;
+        };
         let handshake = self.drain.begun.run_until_cancelled(timeout(limits.handshake_timeout, tls.accept(stream)));
         let Some(stream) = Box::pin(handshake).await.transpose()?.transpose()? else { return Ok(()) };
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        Box::pin(self.speak(stream, is_http2, address, over_cap, &limits)).await
+        let certificate = stream.get_ref().1.peer_certificates().and_then(ClientCertificate::new).map(Arc::new);
+        Box::pin(self.speak(stream, is_http2, Remote { address, certificate }, over_cap, &limits)).await
     }
 
     async fn speak(
         self: &Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         is_http2: bool,
-        address: IpAddr,
+        remote: Remote,
         over_cap: bool,
         limits: &Limits,
     ) -> Result<()> {
         let activity = Arc::new(Activity::default());
         let service = service_fn(|request| {
-            let (handler, activity) = (self.handler.clone(), activity.clone());
+            let (handler, activity, remote) = (self.handler.clone(), activity.clone(), remote.clone());
             let admission = if over_cap { Err(Refusal::TooManyConnections) } else { Ok(()) };
             activity.begun.fetch_add(1, Relaxed);
             // In a task of its own, so that a caller who hangs up cannot stop it between commit and audit.
             self.drain.tasks.spawn(async move {
-                let response = Box::pin(handler.handle(request, address, admission)).await;
+                let response = Box::pin(handler.handle(request, remote, admission)).await;
                 activity.heard.store(false, Relaxed);
                 activity.finished.fetch_add(1, Relaxed);
                 response
@@ -105,8 +110,9 @@ impl<H: Handler> Listener<H> {
             builder.max_header_size(limits.header_size).max_buf_size(limits.header_size.max(MIN_BUFFER_BYTES));
             let listening = activity.clone();
             let stream = InspectReader::new(stream, move |_| listening.heard.store(true, Relaxed));
-            let connection = Box::pin(builder.serve_connection(TokioIo::new(stream), service));
-            self.supervise(connection, http1::Connection::graceful_shutdown, &activity, limits, over_cap).await
+            let connection = Box::pin(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
+            self.supervise(connection, http1::UpgradeableConnection::graceful_shutdown, &activity, limits, over_cap)
+                .await
         }
     }
 

@@ -3,7 +3,6 @@
 mod connection;
 mod workers;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,13 +11,11 @@ use http::{Request, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 pub use workers::{Workers, runtime};
 
 use crate::domain::Refusal;
-use crate::pipeline::{Gauge, Proxy};
+use crate::pipeline::{Drain, Gauge, Proxy, Remote};
 
 /// Past the cap, this many more connections are kept just long enough to answer 503. Further ones are closed.
 const REFUSING_CONNECTIONS: usize = 256;
@@ -28,40 +25,21 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 pub trait Handler: Send + Sync + 'static {
     fn handle(
-        &self,
+        self: Arc<Self>,
         request: Request<Incoming>,
-        address: IpAddr,
+        remote: Remote,
         admission: Result<(), Refusal>,
     ) -> impl Future<Output = Response<Full<Bytes>>> + Send;
 }
 
 impl Handler for Proxy {
     fn handle(
-        &self,
+        self: Arc<Self>,
         request: Request<Incoming>,
-        address: IpAddr,
+        remote: Remote,
         admission: Result<(), Refusal>,
     ) -> impl Future<Output = Response<Full<Bytes>>> + Send {
-        self.serve(request, address, admission)
-    }
-}
-
-/// Lets a group of listeners finish what they have begun.
-#[derive(Clone, Default)]
-pub struct Drain {
-    begun: CancellationToken,
-    tasks: TaskTracker,
-}
-
-impl Drain {
-    pub fn has_begun(&self) -> bool {
-        self.begun.is_cancelled()
-    }
-
-    pub async fn finish(&self) {
-        self.begun.cancel();
-        self.tasks.close();
-        self.tasks.wait().await;
+        self.serve(request, remote, admission)
     }
 }
 

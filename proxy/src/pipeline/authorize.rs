@@ -1,132 +1,123 @@
-//! Cedar's verdict, and the plugin's further conditions and edits.
+//! Cedar's verdict, with the evidence and approvals that the request has, and the plugin's further conditions.
 
-use hornwork_json::{Document, Edits, pointer_steps};
+use hornwork_json::Document;
 use jiff::Timestamp;
 
 use super::authenticate::Authenticated;
+use super::identify::Parties;
 use super::look_up::{LookedUp, ReplayId};
 use super::{Answer, Exchange};
 use crate::audit::Verdict;
 use crate::credential::Message;
-use crate::domain::{Class, Refusal};
-use crate::plugin::contract::{Condition, Edit, Handle, Limit, Question, Response, Test};
-use crate::policy::{Call, Permit};
-use crate::snapshot::Peer;
-use crate::store::Key;
+use crate::domain::Refusal;
+use crate::evidence::{self, Expectations, Vouched};
+use crate::plugin::contract::{Plan, Question, Sender};
+use crate::policy::{Call, Permit, Support};
+use crate::registry::Announcement;
+use crate::store::Op;
 
 pub struct Permitted<'a> {
     pub request: Authenticated<'a>,
+    pub plan: Plan,
     pub id: Option<ReplayId<'a>>,
     pub changes_state: bool,
+    pub case: Case,
     /// The body to forward, if it is not the one received.
     pub edited: Option<Document>,
-    pub limits: Vec<Limit>,
-    pub answer: Option<Response>,
-    pub memo: Option<String>,
+    pub announcement: Option<Announcement>,
+    /// Evidence that the message reports.
+    pub reported: Vec<Vouched>,
     _proof: Permit,
 }
 
-impl<'a> LookedUp<'a> {
-    pub fn authorize(self, exchange: &mut Exchange<'a>) -> Result<Permitted<'a>, Refusal> {
-        let (request, plan, id) = self.into_parts();
-        let changes_state =
-            exchange.snapshot.policies.action(&exchange.route.plugin, &plan.question.action)?.changes_state;
-        let permit = exchange.ask(request.peer(), plan.question)?;
-        exchange.decision.rules = permit.rules();
-        let mut conditions = plan.conditions;
-        if id.as_ref().is_some_and(|id| id.is_retry) {
-            // The first copy may have ended the handle that it named.
-            conditions.retain(|condition| !matches!(condition.test, Test::Owns(_)));
-        }
-        let edited = exchange.amend(request.peer(), request.message().document, conditions, &plan.edits)?;
-        exchange.proxy.audit.ready()?;
-        Ok(Permitted {
-            request,
-            id,
-            changes_state,
-            edited,
-            limits: plan.limits,
-            answer: plan.answer,
-            memo: plan.memo,
-            _proof: permit,
-        })
-    }
+/// What is gathered in a request's favour.
+#[derive(Default)]
+pub struct Case {
+    pub support: Support,
+    pub action_digest: Option<String>,
+    pub expectations: Expectations,
+    /// What is single-use in it, each with the refusal for finding it used.
+    pub spends: Vec<(Op, Refusal)>,
 }
 
-impl Permitted<'_> {
-    /// The first reply, if this is a retry.
-    pub fn repeat(&self, exchange: &Exchange) -> Result<Option<Answer>, Refusal> {
+impl<'a> LookedUp<'a> {
+    /// The first reply, if this is a retry and policy would still let it through.
+    pub fn repeat(&self, exchange: &mut Exchange) -> Result<Option<Answer>, Refusal> {
         let Some(id) = self.id.as_ref().filter(|id| id.is_retry) else { return Ok(None) };
-        let kept = exchange.proxy.replies.find(id.key, id.digest, self.changes_state).ok_or(Refusal::ReplyGone)?;
-        // Signed afresh, since the caller's secret may have been rotated.
-        let reply = Document::parse(&*kept.body)?;
-        let answer = exchange.sign(kept.status, &Message::new(&reply, &exchange.route.plugin.manifest.envelope)?);
+        let changes_state = exchange.action(&self.plan)?.changes_state;
+        let kept = exchange.proxy.replies.find(id.key, id.digest, changes_state).ok_or(Refusal::ReplyGone)?;
+        // Its evidence and approvals are spent by now, so it is judged on what they were.
+        let support = kept.support.as_deref().cloned().unwrap_or_default();
+        exchange.decision.rules = exchange.ask(&self.request.parties, &self.plan.question, &support)?.rules();
+        exchange.proxy.audit.ready()?;
+        let answer = match &*kept.body {
+            [] => Answer::empty(kept.status),
+            // Signed afresh, since the caller's secret may have been rotated.
+            body => exchange
+                .sign(kept.status, &Message::new(&Document::parse(body)?, &exchange.route.plugin.manifest.envelope)?),
+        };
         exchange.record(Verdict::Repeated, &answer);
         Ok(Some(Answer { retry_after: kept.retry_after, ..answer }))
     }
+
+    pub async fn authorize(self, exchange: &mut Exchange<'a>) -> Result<Permitted<'a>, Refusal> {
+        let LookedUp { request, mut plan, id, .. } = self;
+        let (parties, plugin) = (&request.parties, &exchange.route.plugin);
+        if parties.sender == Sender::Stranger && (plan.answer.is_none() || plan.announcement.is_none()) {
+            return Err(Refusal::MissingTag);
+        }
+        let mut case = Case::default();
+        if let Some(intent) = &plan.intent {
+            case.action_digest =
+                Some(evidence::digest(&intent.text).ok_or_else(|| plugin.malformed("an intent that is not JSON"))?);
+        }
+        if let Some(evidence) = &plan.evidence {
+            case.expectations = Expectations::default().with(evidence, case.action_digest.as_deref());
+        }
+        if plan.evidence.as_ref().is_some_and(|evidence| evidence.gates && !evidence.pieces.is_empty()) {
+            Box::pin(exchange.gate(parties, &plan, &mut case)).await?;
+        }
+        let permit = match exchange.ask(parties, &plan.question, &case.support) {
+            Ok(permit) => {
+                exchange.withdraw_approval(parties, &case);
+                permit
+            }
+            Err(refusal) => Box::pin(exchange.escalate(parties, &plan, &mut case, refusal)).await?,
+        };
+        exchange.decision.rules = permit.rules();
+        exchange.proxy.audit.ready()?;
+
+        let mut edits = std::mem::take(&mut plan.edits);
+        edits.extend(exchange.test_conditions(parties, &plan.conditions)?);
+        let announcement = match &plan.announcement {
+            Some(announced) => Some(Box::pin(exchange.read_announcement(&request, announced, &mut edits)).await?),
+            None => None,
+        };
+        let reported = match plan.evidence.as_ref().filter(|evidence| !evidence.gates) {
+            Some(evidence) => {
+                Box::pin(exchange.examine_report(parties, evidence, &case.expectations, &mut edits)).await?
+            }
+            None => Vec::new(),
+        };
+        let edited = exchange.amend(request.message.document, &edits)?;
+        let changes_state = exchange.action(&plan)?.changes_state;
+        Ok(Permitted { request, plan, id, changes_state, case, edited, announcement, reported, _proof: permit })
+    }
 }
 
-impl Exchange<'_> {
-    /// Tests each condition and applies the edits. Returns the new document, if anything changed.
-    pub fn amend(
-        &self,
-        peer: &Peer,
-        document: &Document,
-        conditions: Vec<Condition>,
-        edits: &[Edit],
-    ) -> Result<Option<Document>, Refusal> {
-        let mut removals = Vec::new();
-        for Condition { test, remove } in conditions {
-            match (self.test(peer, test), remove) {
-                (Ok(()), _) => {}
-                (Err(refusal), Some(pointer)) if matches!(refusal.class(), Class::Denied | Class::UnknownHandle) => {
-                    removals.push(Edit { pointer, value: None });
-                }
-                (Err(refusal), _) => return Err(refusal),
-            }
-        }
-        if edits.is_empty() && removals.is_empty() {
-            return Ok(None);
-        }
-        let plugin = &self.route.plugin;
-        let names = &plugin.manifest.envelope;
-        let misplaced = || plugin.malformed("an edit of a place that does not exist, or of the host's members");
-        let not_json = |_| plugin.malformed("an edit that is not JSON");
-        let mut all = Edits::default();
-        for Edit { pointer, value } in edits.iter().chain(&removals) {
-            let member = pointer_steps(pointer).and_then(|mut steps| steps.next()).unwrap_or_default();
-            if [&names.tag, &names.key_id, &names.timestamp, &names.agent].iter().any(|name| **name == member) {
-                return Err(misplaced());
-            }
-            value.as_deref().map(Document::parse).transpose().map_err(not_json)?;
-            all.add(pointer, value.as_deref()).map_err(|_| misplaced())?;
-        }
-        Document::parse(all.apply(document.root()).map_err(|_| misplaced())?).map(Some).map_err(not_json)
+impl<'a> Exchange<'a> {
+    pub fn action(&self, plan: &Plan) -> Result<&'a crate::policy::Action, Refusal> {
+        self.snapshot.policies.action(&self.route.plugin, &plan.question.action)
     }
 
-    pub fn handle_key(&self, handle: &Handle) -> Key {
-        self.proxy.store.key(&["handle", &self.route.agent.party.id, &handle.kind, &handle.id])
-    }
-
-    fn test(&self, peer: &Peer, test: Test) -> Result<(), Refusal> {
-        match test {
-            Test::Permitted(question) => self.ask(peer, question).map(drop),
-            Test::Owns(handle) => {
-                let holder =
-                    self.proxy.store.get(self.handle_key(&handle), Timestamp::now()).map(|record| record.value);
-                (holder == Some(self.owner(peer).fingerprint()))
-                    .then_some(())
-                    .ok_or(Refusal::UnknownHandle(handle.kind))
-            }
-        }
-    }
-
-    fn ask(&self, peer: &Peer, question: Question) -> Result<Permit, Refusal> {
+    pub fn ask(&self, parties: &Parties, question: &Question, support: &Support) -> Result<Permit, Refusal> {
         let call = Call {
-            peer: &peer.party,
-            agent: &self.route.agent.party,
+            peer: parties.caller().as_caller(parties.shown),
+            agent: parties.callee(),
             source: self.decision.source,
             now: Timestamp::now(),
+            support,
+            invited: parties.sender == Sender::Stranger,
         };
         self.snapshot.policies.decide(&self.route.plugin, &call, question)
     }

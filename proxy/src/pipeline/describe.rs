@@ -14,7 +14,12 @@ pub struct Described<'a> {
 
 impl<'a> Authenticated<'a> {
     pub async fn describe(self, exchange: &mut Exchange<'a>) -> Result<Described<'a>, Refusal> {
-        match exchange.route.plugin.describe(exchange.context(Timestamp::now()), self.received().clone()).await? {
+        match exchange
+            .route
+            .plugin
+            .describe(exchange.context(&self.parties, Timestamp::now()), self.received.clone())
+            .await?
+        {
             Verdict::Refuse(refusal) => Err(exchange.plugin_refusal(refusal)),
             Verdict::Proceed(mut plan) => {
                 exchange.note_action(&plan.question.action)?;

@@ -8,10 +8,12 @@ use http::StatusCode;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::Proxy;
+use super::arrival::Via;
+use super::identify::Parties;
+use super::{Proxy, Remote};
 use crate::audit::{Decision, Outcome, Verdict};
 use crate::credential::{Message, Signer};
-use crate::domain::Refusal;
+use crate::domain::{Name, Refusal};
 use crate::plugin::Context;
 use crate::plugin::contract::{Note, NoteText, Response};
 use crate::snapshot::{Route, Snapshot};
@@ -24,6 +26,10 @@ pub struct Exchange<'a> {
     pub proxy: &'a Proxy,
     pub snapshot: &'a Snapshot,
     pub route: &'a Route,
+    pub remote: &'a Remote,
+    pub via: Via<'a>,
+    /// The agent that the route, the path or the message names.
+    pub named: Option<Name>,
     pub decision: Decision,
     /// Set once the caller is authenticated; from then on refusals are signed too.
     pub signer: Option<Signer>,
@@ -38,10 +44,21 @@ pub struct Answer {
     pub retry_after: Option<Duration>,
 }
 
+impl Answer {
+    pub fn empty(status: StatusCode) -> Self {
+        Self { status, body: Bytes::new(), retry_after: None }
+    }
+}
+
 impl Exchange<'_> {
-    pub fn context(&self, now: Timestamp) -> Context {
-        let Route { agent, settings, .. } = self.route;
-        Context { now, agent: agent.party.id.clone(), settings: settings.clone(), document: agent.document.clone() }
+    pub fn context(&self, parties: &Parties, now: Timestamp) -> Context {
+        let (settings, document) = (self.route.settings.clone(), parties.agent.prepared.document.clone());
+        Context { now, agent: parties.named.clone(), settings, document, sender: parties.sender }
+    }
+
+    /// Adds something that the host itself knows to the audit record.
+    pub fn note_own(&mut self, name: &str, text: String) {
+        self.decision.notes.entry(name.to_owned()).or_default().push(text);
     }
 
     pub fn note_id(&mut self, id: &str) {

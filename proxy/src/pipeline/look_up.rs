@@ -6,14 +6,15 @@ use super::Exchange;
 use super::authenticate::Authenticated;
 use super::describe::Described;
 use crate::domain::Refusal;
-use crate::plugin::contract::Plan;
+use crate::plugin::contract::{Plan, Sender};
 use crate::replay::Turn;
 use crate::store::Key;
 
 pub struct LookedUp<'a> {
-    request: Authenticated<'a>,
-    plan: Plan,
-    id: Option<ReplayId<'a>>,
+    pub request: Authenticated<'a>,
+    pub plan: Plan,
+    pub id: Option<ReplayId<'a>>,
+    _proof: (),
 }
 
 /// A message's id, held against its copies until the reply is kept.
@@ -28,11 +29,14 @@ pub struct ReplayId<'a> {
 impl<'a> Described<'a> {
     pub async fn look_up(self, exchange: &Exchange<'a>) -> Result<Option<LookedUp<'a>>, Refusal> {
         let (request, plan) = self.into_parts();
-        let Some(id) = &plan.replay_id else { return Ok(Some(LookedUp { request, plan, id: None })) };
+        // Nothing vouches for a stranger's id, and it gets no cached reply.
+        let Some(id) = plan.replay_id.as_ref().filter(|_| request.parties.sender != Sender::Stranger) else {
+            return Ok(Some(LookedUp { request, plan, id: None, _proof: () }));
+        };
         let store = &exchange.proxy.store;
-        let key = store.key(&["id", &request.peer().party.id, id]);
+        let key = store.key(&["id", &request.parties.caller().key, id]);
         // 64 bits suffice: a collision gets its own sender an earlier reply, and runs nothing.
-        let digest = u64::from_le_bytes(request.message().digest().first_chunk().copied().unwrap_or_default());
+        let digest = u64::from_le_bytes(request.message.digest().first_chunk().copied().unwrap_or_default());
         let was_forwarded = || match store.get(key, Timestamp::now()) {
             Some(record) if record.value != digest => Err(Refusal::ReplayedId),
             record => Ok(record.is_some()),
@@ -40,20 +44,16 @@ impl<'a> Described<'a> {
         let mut turn = exchange.proxy.turns.join(key).ok_or(Refusal::TwinTimeout)?;
         if !turn.is_first() {
             was_forwarded()?;
-            let upstream = &exchange.route.upstream;
-            let patience = upstream.pool.origin.connect_timeout + upstream.timeout;
-            tokio::time::timeout(patience, turn.wait()).await.map_err(|_| Refusal::TwinTimeout)?;
-            if !std::ptr::eq(exchange.snapshot, &**exchange.proxy.snapshot.load()) {
+            tokio::time::timeout(exchange.route.target.timeout(), turn.wait())
+                .await
+                .map_err(|_| Refusal::TwinTimeout)?;
+            if !std::ptr::eq(exchange.snapshot, &**exchange.proxy.snapshot.load())
+                || exchange.was_overtaken(&request.parties)
+            {
                 return Ok(None);
             }
         }
         let id = ReplayId { key, digest, is_retry: was_forwarded()?, _turn: turn };
-        Ok(Some(LookedUp { request, plan, id: Some(id) }))
-    }
-}
-
-impl<'a> LookedUp<'a> {
-    pub fn into_parts(self) -> (Authenticated<'a>, Plan, Option<ReplayId<'a>>) {
-        (self.request, self.plan, self.id)
+        Ok(Some(LookedUp { request, plan, id: Some(id), _proof: () }))
     }
 }

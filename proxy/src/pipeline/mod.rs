@@ -1,41 +1,55 @@
 //! The path of one message. Each stage consumes the one before, so nothing can be forwarded unjudged.
 
+mod amend;
+mod arrival;
 mod authenticate;
 mod authorize;
 mod commit;
 mod describe;
+mod drain;
+mod enrol;
+mod escalate;
+mod evidence;
 mod exchange;
 mod forward;
 mod gauge;
 mod http;
+mod identify;
 mod look_up;
 mod refuse;
+mod release;
+mod socket;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
 
+pub use arrival::Remote;
+pub use drain::Drain;
 pub use gauge::Gauge;
 
 use self::authenticate::Received;
 use self::exchange::{Answer, Exchange};
+use crate::approval::Approvals;
 use crate::audit::Audit;
 use crate::domain::Refusal;
+use crate::registry::Registry;
 use crate::replay::{Replies, Turns};
 use crate::route::Arriving;
 use crate::snapshot::Snapshot;
 use crate::store::Store;
 
-/// Gives no answer if the message had to wait and the snapshot has changed meanwhile.
+/// Gives no answer if the message had to wait, and the snapshot or the agent's trust has changed meanwhile.
 async fn judge<'a>(exchange: &mut Exchange<'a>, received: Received<'a>) -> Result<Option<Answer>, Refusal> {
-    let authenticated = received.authenticate(exchange)?;
+    let authenticated = received.authenticate(exchange).await?;
     let described = authenticated.describe(exchange).await?;
     let Some(looked_up) = described.look_up(exchange).await? else { return Ok(None) };
-    let permitted = looked_up.authorize(exchange)?;
-    if let Some(first_reply) = permitted.repeat(exchange)? {
+    if let Some(first_reply) = looked_up.repeat(exchange)? {
         return Ok(Some(first_reply));
     }
+    let permitted = looked_up.authorize(exchange).await?;
     let admitted = permitted.commit(exchange).await?;
     admitted.forward(exchange).await.map(Some)
 }
@@ -43,21 +57,38 @@ async fn judge<'a>(exchange: &mut Exchange<'a>, received: Received<'a>) -> Resul
 /// The live snapshot, and the state that outlives it.
 pub struct Proxy {
     pub snapshot: ArcSwap<Snapshot>,
-    pub audit: Audit,
-    pub store: Store,
+    pub audit: Arc<Audit>,
+    pub store: Arc<Store>,
+    pub registry: Registry,
+    pub approvals: Approvals,
+    pub drain: Drain,
     pub requests: Gauge,
+    pub sockets: Gauge,
+    pub sequence_gaps: AtomicU64,
+    /// Where the listener is, for when `public_url` is not set.
+    own_url: String,
     arriving: Arriving,
     replies: Replies,
     turns: Turns,
 }
 
 impl Proxy {
-    pub fn open(snapshot: Snapshot) -> anyhow::Result<Self> {
+    pub fn open(snapshot: Snapshot, own_url: String) -> anyhow::Result<Self> {
         let replay = &snapshot.settings.replay;
+        let store = Arc::new(Store::open(&snapshot.state_dir)?);
+        let audit = Arc::new(Audit::open(&snapshot.audit_dir, &snapshot.state_dir, &snapshot.settings.audit)?);
+        let registry = Registry::open(store.clone(), audit.clone())?;
+        registry.declare(&snapshot.settings);
         Ok(Self {
-            store: Store::open(&snapshot.state_dir)?,
-            audit: Audit::open(&snapshot.audit_dir, &snapshot.state_dir, &snapshot.settings.audit)?,
+            approvals: Approvals::open(store.clone(), audit.clone())?,
+            registry,
+            store,
+            audit,
+            drain: Drain::default(),
             requests: Gauge::default(),
+            sockets: Gauge::default(),
+            sequence_gaps: AtomicU64::new(0),
+            own_url,
             arriving: Arriving::default(),
             // A timestamp may lie a window ahead, and is then accepted for a window more.
             replies: Replies::new(replay.reply_cache_size, 2 * replay.window),
@@ -66,11 +97,23 @@ impl Proxy {
         })
     }
 
-    /// Frees what has expired. Call it about once a second.
+    pub fn swap(&self, snapshot: Snapshot) {
+        self.audit.configure(&snapshot.settings.audit);
+        self.registry.declare(&snapshot.settings);
+        self.snapshot.store(Arc::new(snapshot));
+        self.registry.restrictions.send_replace(());
+    }
+
+    /// Runs the timers and frees what has expired. Call it about once a second.
     pub fn sweep(&self) {
-        self.store.sweep(Timestamp::now());
+        let (snapshot, now) = (self.snapshot.load_full(), Timestamp::now());
+        if !self.drain.has_begun() {
+            self.registry.sweep(&snapshot.settings);
+        }
+        self.store.sweep(now);
+        self.approvals.sweep(now);
         self.replies.sweep();
-        self.snapshot.load().pools.values().for_each(|pool| pool.close_idle());
+        snapshot.close_idle_connections();
     }
 
     pub fn close(&self) {

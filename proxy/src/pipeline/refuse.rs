@@ -27,7 +27,9 @@ impl Exchange<'_> {
             detail: refusal.for_caller(),
             decision_id: self.decision.id.to_string(),
             now: Timestamp::now(),
-            agent: self.route.agent.party.id.clone(),
+            challenge: self.decision.challenge.map(|id| id.to_string()),
+            approval: self.decision.approval.map(|id| id.to_string()),
+            agent: self.named.as_deref().unwrap_or_default().to_owned(),
             body: body.and_then(|body| {
                 if body.text().len() > MAX_SHOWN_BYTES { outline(body).map(Arc::new) } else { Some(body.clone()) }
             }),
@@ -89,12 +91,12 @@ fn outline(body: &Document) -> Option<Document> {
 /// The host's own form, for when there is no plugin or it cannot answer.
 fn plain(refusal: &Refusal, decision: &Decision) -> Answer {
     let (status, code) = match refusal.class() {
-        Class::Protocol | Class::Malformed => (StatusCode::BAD_REQUEST, "malformed"),
+        Class::Protocol | Class::Malformed | Class::BadDocument => (StatusCode::BAD_REQUEST, "malformed"),
         Class::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Class::NotFound | Class::UnknownHandle => (StatusCode::NOT_FOUND, "not_found"),
         Class::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
         Class::Replayed => (StatusCode::CONFLICT, "replayed"),
-        Class::Denied => (StatusCode::FORBIDDEN, "denied"),
+        Class::Denied | Class::NotEnrolled => (StatusCode::FORBIDDEN, "denied"),
         Class::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Class::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
         Class::Failed => (StatusCode::INTERNAL_SERVER_ERROR, "failed"),

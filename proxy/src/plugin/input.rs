@@ -14,6 +14,7 @@ pub struct Context {
     pub agent: Name,
     pub settings: Arc<Document>,
     pub document: Arc<Document>,
+    pub sender: contract::Sender,
 }
 
 #[derive(Clone)]
@@ -31,8 +32,10 @@ pub struct Rejection {
     pub code: String,
     pub detail: String,
     pub decision_id: String,
+    pub challenge: Option<String>,
+    pub approval: Option<String>,
     pub now: Timestamp,
-    pub agent: Name,
+    pub agent: String,
     pub body: Option<Arc<Document>>,
 }
 
@@ -43,6 +46,7 @@ impl Context {
             agent: &self.agent,
             settings: (self.settings.root().members().len() > 0).then(|| lend(&self.settings)),
             document: lend(&self.document),
+            sender: self.sender,
         }
     }
 }
@@ -76,6 +80,8 @@ impl Rejection {
             Class::Replayed => Cause::Replayed,
             Class::Denied => Cause::Denied,
             Class::UnknownHandle => Cause::UnknownHandle,
+            Class::BadDocument => Cause::BadDocument,
+            Class::NotEnrolled => Cause::NotEnrolled,
             Class::RateLimited => Cause::RateLimited,
             Class::Unavailable => Cause::Unavailable,
             Class::Failed => Cause::Failed,
@@ -85,6 +91,8 @@ impl Rejection {
             cause,
             detail,
             decision_id,
+            challenge: self.challenge.as_deref(),
+            approval: self.approval.as_deref(),
             now: self.now.as_millisecond(),
             agent,
             body: self.body.as_deref().map(lend),

@@ -9,6 +9,7 @@ use tokio::task::{spawn_blocking, yield_now};
 use wasmtime::{Engine, ResourceLimiter, Result, Store, Trap, bail};
 
 use super::sandbox::{MAX_TABLE_ELEMENTS, TICK};
+use super::validator::Verifications;
 use crate::config;
 use crate::domain::PluginFault;
 
@@ -65,7 +66,10 @@ impl Runner {
     }
 
     fn run_within<T>(&self, time: Duration, call: impl Fn(&mut Store<Guard>) -> Result<T>) -> Result<T, PluginFault> {
-        let mut store = Store::new(&self.engine, Guard { memory: self.limits.memory, exceeded: false });
+        let mut store = Store::new(
+            &self.engine,
+            Guard { memory: self.limits.memory, exceeded: false, verifications: Verifications::default() },
+        );
         store.limiter(|guard| guard);
         store.set_hostcall_fuel(self.limits.output);
         // The first tick may come at once.
@@ -90,6 +94,7 @@ impl Runner {
 pub struct Guard {
     memory: usize,
     exceeded: bool,
+    pub(super) verifications: Verifications,
 }
 
 impl Guard {

@@ -1,9 +1,10 @@
-//! Protocol plugins: WebAssembly components, each call in a new instance under limits.
+//! Plugins: WebAssembly components, each call in a new instance under limits.
 
 pub mod contract;
 mod input;
 mod instance;
 mod sandbox;
+mod validator;
 
 use std::sync::Arc;
 
@@ -13,6 +14,8 @@ use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre,
 
 pub use input::{Context, Rejection, Request};
 pub use sandbox::{Compiled, Sandbox};
+pub use validator::bindings::exports::hornwork::plugin::reader::{Outcome, Recommendation};
+pub use validator::{Anchor, Reading, Validator};
 
 use self::contract::{Checked, Description, Problem, Reply, Response, lend};
 use self::instance::{Guard, Runner};
@@ -20,12 +23,28 @@ use crate::config;
 use crate::domain::{Name, PluginFault, Refusal};
 
 /// The components that the binary carries, as `scripts/build-components` made them.
-pub const BUILT_IN: [(&str, &[u8]); 1] = [("samp", include_bytes!("../../components/samp.wasm"))];
+pub const BUILT_IN: [(&str, &[u8]); 4] = [
+    ("samp", include_bytes!("../../components/samp.wasm")),
+    ("ed25519-jcs", include_bytes!("../../components/ed25519-jcs.wasm")),
+    ("jws", include_bytes!("../../components/jws.wasm")),
+    ("ccs", include_bytes!("../../components/ccs.wasm")),
+];
+
+/// What an issuer signed, as `attestation` in the WIT describes it.
+pub struct Attestation {
+    pub outcome: Outcome,
+    pub bindings: Vec<(String, String)>,
+    pub issued_at: i64,
+    pub expires_at: i64,
+    pub nonce: String,
+    pub challenge: Option<String>,
+    pub recommendation: Option<Recommendation>,
+    pub findings: Vec<contract::Fact>,
+}
 
 pub struct Plugin {
     pub name: Name,
     pub manifest: Description,
-    pub compiled: Arc<Compiled>,
     runner: Arc<Runner>,
     instance: InstancePre<Guard>,
     exports: Exports,
@@ -44,7 +63,7 @@ impl Plugin {
     pub fn start(name: Name, compiled: Arc<Compiled>, limits: &config::Plugin) -> Result<Self, String> {
         let misfit =
             |error: wasmtime::Error| format!("does not fit the `protocol` world of {}: {error:#}", contract::PACKAGE);
-        let instance = compiled.link(Linker::new(compiled.engine())).map_err(misfit)?;
+        let instance = compiled.link(Linker::new(compiled.engine()), &["types"]).map_err(misfit)?;
         let world = contract::ProtocolIndices::new(&instance).map_err(misfit)?;
         let export = |function| compiled.export(contract::CODEC, function).map_err(misfit);
         let exports = Exports {
@@ -62,7 +81,7 @@ impl Plugin {
             }
         });
         let manifest = started.map_err(|fault| format!("{fault} while starting"))?.map_err(misfit)?;
-        Ok(Self { name, manifest, compiled, runner, instance, exports })
+        Ok(Self { name, manifest, runner, instance, exports })
     }
 
     /// Blocks, so it is for loading only.
@@ -71,11 +90,26 @@ impl Plugin {
         settings: &Document,
         document: Option<(&str, Option<&Document>)>,
     ) -> Result<Result<Checked, Vec<Problem>>, Refusal> {
-        let document = document.map(|(agent, content)| contract::Document { agent, content: content.map(lend) });
+        let document =
+            document.map(|(agent, content)| contract::Document { agent, content: content.map(lend), announced: false });
         let arguments = (lend(settings), document);
         self.runner
             .run_here(|store| self.invoke(store, self.exports.check, arguments.clone()))
             .map_err(|fault| self.fault(fault))
+    }
+
+    /// Checks a document that an agent sent.
+    pub async fn check_announced(
+        self: &Arc<Self>,
+        settings: Arc<Document>,
+        agent: Name,
+        content: Arc<Document>,
+    ) -> Result<Result<Checked, Vec<Problem>>, Refusal> {
+        self.call(move |plugin, store| {
+            let document = contract::Document { agent: &agent, content: Some(lend(&content)), announced: true };
+            plugin.invoke(store, plugin.exports.check, (lend(&settings), Some(document)))
+        })
+        .await
     }
 
     pub async fn describe(self: &Arc<Self>, context: Context, request: Request) -> Result<contract::Verdict, Refusal> {

@@ -86,9 +86,11 @@ impl Compiled {
     }
 
     /// Standard libraries import WASI whether they use it or not, so it links; every call to it traps.
-    pub fn link<T: 'static>(&self, mut linker: Linker<T>) -> Result<InstancePre<T>> {
+    pub fn link<T: 'static>(&self, mut linker: Linker<T>, offered: &[&str]) -> Result<InstancePre<T>> {
         for (import, _) in self.component.component_type().imports(self.engine()) {
-            if !import.starts_with("wasi:") && !import.starts_with("hornwork:plugin/types@") {
+            if !import.starts_with("wasi:")
+                && !offered.iter().any(|name| import.starts_with(&format!("hornwork:plugin/{name}@")))
+            {
                 bail!("it imports `{import}`, which the host does not offer");
             }
         }

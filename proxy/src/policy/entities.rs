@@ -1,17 +1,22 @@
 //! Peers and agents as Cedar sees them.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cedar_policy::{Entity, EntityId, EntityUid, RestrictedExpression as Expression};
+use cedar_policy::{Entity, EntityId, EntityTypeName, EntityUid, RestrictedExpression as Expression};
 
-use crate::config;
-use crate::domain::Name;
+use crate::credential::Shown;
+use crate::domain::{Name, Trust};
 
 const UNDECLARED: &str = "undeclared";
-const AUTONOMY_CLASSES: [&str; 4] = ["advisory", "operational-readonly", "operational-write", "critical-write"];
+pub const AUTONOMY_CLASSES: [&str; 4] = ["advisory", "operational-readonly", "operational-write", "critical-write"];
 
 static SERIAL: AtomicU64 = AtomicU64::new(0);
+
+#[expect(clippy::expect_used, reason = "the core schema's own type names")]
+static TYPES: LazyLock<[EntityTypeName; 4]> =
+    LazyLock::new(|| ["Peer", "Agent", "Trust", "Autonomy"].map(|name| name.parse().expect("an identifier")));
 
 /// One side of a call.
 pub struct Party {
@@ -22,63 +27,63 @@ pub struct Party {
     pub(super) serial: u64,
 }
 
+/// What the operator and the registry say of a peer or an agent.
+#[derive(Clone)]
+pub struct Standing {
+    pub id: Name,
+    pub compartment: Name,
+    pub trust: Trust,
+    /// A peer's roles, or an agent's labels.
+    pub tags: Vec<String>,
+}
+
 /// What an agent's document says of it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Traits {
     pub autonomy: Option<String>,
     pub deployment: Option<String>,
 }
 
 impl Party {
-    pub fn peer(id: &Name, peer: &config::Peer) -> Result<Self, String> {
-        let attributes = [
-            ("trust", member_of("Trust", peer.trust.name())?),
-            ("roles", strings(&peer.roles)),
-            ("credential", Expression::new_string("hmac".into())),
-        ];
-        Self::new("Peer", id, &peer.compartment, attributes)
+    pub fn peer(standing: &Standing, shown: Shown) -> Self {
+        let [peer, ..] = &*TYPES;
+        Self::new(peer, standing, [("roles", strings(&standing.tags)), ("credentials", strings(&shown.names()))])
     }
 
-    pub fn agent(id: &Name, agent: &config::Agent, traits: &Traits) -> Result<Self, String> {
-        if traits.autonomy.as_deref().is_some_and(|class| !AUTONOMY_CLASSES.contains(&class)) {
-            return Err(format!("an autonomy class is one of {}", AUTONOMY_CLASSES.join(", ")));
-        }
+    pub fn agent(standing: &Standing, traits: &Traits) -> Self {
+        let [_, agent, _, autonomy] = &*TYPES;
         let attributes = [
-            ("trust", member_of("Trust", agent.trust.name())?),
-            ("labels", strings(&agent.labels)),
-            ("autonomy", member_of("Autonomy", traits.autonomy.as_deref().unwrap_or(UNDECLARED))?),
+            ("labels", strings(&standing.tags)),
+            ("autonomy", Expression::new_entity_uid(uid(autonomy, traits.autonomy.as_deref().unwrap_or(UNDECLARED)))),
             ("claimed_deployment", Expression::new_string(traits.deployment.as_deref().unwrap_or(UNDECLARED).into())),
         ];
-        Self::new("Agent", id, &agent.compartment, attributes)
+        Self::new(agent, standing, attributes)
     }
 
+    #[expect(clippy::expect_used, reason = "only extension values can fail to evaluate, and these are literals")]
     fn new<'a>(
-        kind: &str,
-        id: &Name,
-        compartment: &Name,
-        attributes: impl IntoIterator<Item = (&'a str, Expression)>,
-    ) -> Result<Self, String> {
-        let attributes =
-            attributes.into_iter().chain([("compartment", Expression::new_string(compartment.to_string()))]);
-        let attributes = attributes.map(|(name, value)| (name.to_owned(), value)).collect();
-        let entity = Entity::new(uid(kind, id)?, attributes, HashSet::new()).map_err(|error| error.to_string())?;
-        Ok(Self {
-            id: id.clone(),
-            compartment: compartment.clone(),
-            entity,
+        kind: &EntityTypeName,
+        standing: &Standing,
+        own: impl IntoIterator<Item = (&'a str, Expression)>,
+    ) -> Self {
+        let [_, _, trust, _] = &*TYPES;
+        let shared = [
+            ("compartment", Expression::new_string(standing.compartment.to_string())),
+            ("trust", Expression::new_entity_uid(uid(trust, standing.trust.name()))),
+        ];
+        let attributes = own.into_iter().chain(shared).map(|(name, value)| (name.to_owned(), value)).collect();
+        Self {
+            id: standing.id.clone(),
+            compartment: standing.compartment.clone(),
+            entity: Entity::new(uid(kind, &standing.id), attributes, HashSet::new()).expect("literals"),
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
-        })
+        }
     }
 }
 
 /// Built from its parts, so that an id is never read as Cedar.
-pub(super) fn uid(kind: &str, id: &str) -> Result<EntityUid, String> {
-    let kind = kind.parse().map_err(|error| format!("`{kind}` is not a Cedar type: {error}"))?;
-    Ok(EntityUid::from_type_name_and_id(kind, EntityId::new(id)))
-}
-
-fn member_of(kind: &str, id: &str) -> Result<Expression, String> {
-    uid(kind, id).map(Expression::new_entity_uid)
+fn uid(kind: &EntityTypeName, id: &str) -> EntityUid {
+    EntityUid::from_type_name_and_id(kind.clone(), EntityId::new(id))
 }
 
 fn strings(texts: &[String]) -> Expression {

@@ -7,10 +7,13 @@ use jiff::Timestamp;
 
 use super::Call;
 use super::index::Action;
-use crate::plugin::contract::{Fact, FactValue};
+use crate::plugin::contract::{Fact, FactValue, Kind};
 
 /// Larger inputs are evaluated each time.
 const MAX_KEY_BYTES: usize = 512;
+
+/// `Circumstances` in the core schema.
+pub const HOSTS_MEMBERS: [&str; 6] = ["now", "source", "granted", "approvals", "evidence", "findings"];
 
 /// A fact as a plugin's schema declares it.
 #[derive(Clone)]
@@ -20,21 +23,13 @@ pub struct Declared {
     pub required: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Boolean,
-    Integer,
-    Text,
-    Texts,
-}
-
 /// Strict validation holds only for a context that fits the schema.
 pub fn fit(declared: &[Declared], facts: &[Fact]) -> bool {
     let mut matched = 0;
     let each_fits = declared.iter().all(|wanted| match facts.iter().find(|fact| fact.name == wanted.name) {
         Some(fact) => {
             matched += 1;
-            kind(&fact.value) == wanted.kind
+            fact.value.kind() == wanted.kind
         }
         None => !wanted.required,
     });
@@ -56,21 +51,17 @@ pub fn mentioned(rule: &serde_json::Value, names: &mut BTreeSet<String>) {
 
 /// All that one evaluation depends on.
 pub struct Inputs<'a> {
-    action: &'a Action,
-    call: &'a Call<'a>,
-    facts: Vec<Fact>,
+    pub action: &'a Action,
+    pub call: &'a Call<'a>,
+    pub granted: bool,
+    pub facts: &'a [Fact],
 }
 
-impl<'a> Inputs<'a> {
-    pub fn new(action: &'a Action, call: &'a Call, granted: bool, mut facts: Vec<Fact>) -> Self {
-        facts.retain(|fact| action.reads(&fact.name));
-        facts.push(Fact { name: "granted".to_owned(), value: FactValue::Boolean(granted) });
-        Self { action, call, facts }
-    }
-
-    /// The inputs themselves, not a hash of them; nothing if they include the time or are large.
+impl Inputs<'_> {
+    /// The inputs themselves, not a hash of them; nothing if they are large, or include the time, evidence or approvals.
     pub fn key(&self) -> Option<Vec<u8>> {
-        if self.action.reads("now") {
+        let Self { action, call, .. } = self;
+        if action.reads("now") || call.support.evidence.is_some() || !call.support.approvals.is_empty() {
             return None;
         }
         let mut key = Vec::with_capacity(128);
@@ -80,13 +71,14 @@ impl<'a> Inputs<'a> {
                 key.extend(bytes);
             })
         };
-        put(self.action.label.as_bytes())?;
-        put(&self.call.peer.serial.to_le_bytes())?;
-        put(&self.call.agent.serial.to_le_bytes())?;
-        if self.action.reads("source") {
-            put(self.call.source.to_string().as_bytes())?;
+        put(action.label.as_bytes())?;
+        put(&call.peer.serial.to_le_bytes())?;
+        put(&call.agent.serial.to_le_bytes())?;
+        put(&[u8::from(self.granted)])?;
+        if action.reads("source") {
+            put(call.source.to_string().as_bytes())?;
         }
-        for Fact { name, value } in &self.facts {
+        for Fact { name, value } in self.read_facts() {
             put(name.as_bytes())?;
             match value {
                 FactValue::Boolean(flag) => put(&[u8::from(*flag)])?,
@@ -101,12 +93,29 @@ impl<'a> Inputs<'a> {
         Some(key)
     }
 
-    pub fn into_context(self) -> Option<Context> {
-        let Self { action, call, facts } = self;
-        let now = action.reads("now").then(|| ("now".to_owned(), datetime(call.now)));
-        let source = action.reads("source").then(|| ("source".to_owned(), Expression::new_ip(call.source.to_string())));
-        Context::from_pairs(facts.into_iter().map(|fact| (fact.name, expression(fact.value))).chain(now).chain(source))
-            .ok()
+    pub fn context(&self) -> Option<Context> {
+        let Self { action, call, .. } = self;
+        let evidence = call.support.evidence.clone().unwrap_or_default();
+        let record = |facts: &[Fact]| Expression::new_record(facts.iter().map(member)).ok();
+        let mut members: Vec<_> = self.read_facts().map(member).collect();
+        for name in HOSTS_MEMBERS.into_iter().filter(|name| action.reads(name)) {
+            let value = match name {
+                "now" => datetime(call.now),
+                "source" => Expression::new_ip(call.source.to_string()),
+                "granted" => Expression::new_bool(self.granted),
+                "approvals" => Expression::new_set(
+                    call.support.approvals.iter().map(|name| Expression::new_string(name.to_string())),
+                ),
+                "evidence" => record(&evidence.facts())?,
+                _ => record(&evidence.findings)?,
+            };
+            members.push((name.to_owned(), value));
+        }
+        Context::from_pairs(members).ok()
+    }
+
+    fn read_facts(&self) -> impl Iterator<Item = &Fact> {
+        self.facts.iter().filter(|fact| self.action.reads(&fact.name))
     }
 }
 
@@ -114,20 +123,12 @@ fn datetime(time: Timestamp) -> Expression {
     Expression::new_datetime(format!("{time:.3}"))
 }
 
-fn kind(value: &FactValue) -> Kind {
-    match value {
-        FactValue::Boolean(_) => Kind::Boolean,
-        FactValue::Integer(_) => Kind::Integer,
-        FactValue::Text(_) => Kind::Text,
-        FactValue::Texts(_) => Kind::Texts,
-    }
-}
-
-fn expression(value: FactValue) -> Expression {
-    match value {
+fn member(fact: &Fact) -> (String, Expression) {
+    let value = match fact.value.clone() {
         FactValue::Boolean(flag) => Expression::new_bool(flag),
         FactValue::Integer(number) => Expression::new_long(number),
         FactValue::Text(text) => Expression::new_string(text),
         FactValue::Texts(texts) => Expression::new_set(texts.into_iter().map(Expression::new_string)),
-    }
+    };
+    (fact.name.clone(), value)
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use cedar_policy::{ActionConstraint, Entity, EntityUid, PolicySet, PrincipalConstraint, ResourceConstraint, Schema};
 
-use super::entities::uid;
-use super::facts::Declared;
+use super::facts::{Declared, HOSTS_MEMBERS};
 use super::rules::Rules;
 use super::schema::Namespace;
 
@@ -41,7 +40,7 @@ impl<T: Default> ById<T> {
 }
 
 impl Action {
-    pub(super) fn reads(&self, member: &str) -> bool {
+    pub fn reads(&self, member: &str) -> bool {
         self.read.iter().any(|read| read == member)
     }
 
@@ -57,10 +56,10 @@ pub fn by_action(
     rules: &Rules,
     state_changing: &[String],
 ) -> Result<HashMap<String, Action>, String> {
-    let kind = uid(&format!("{}::Action", namespace.name), "")?;
+    let kind = format!("{}::Action", namespace.name);
     let hierarchy = schema.action_entities().map_err(|error| error.to_string())?;
     let mut actions = HashMap::new();
-    for entity in hierarchy.iter().filter(|entity| entity.uid().type_name() == kind.type_name()) {
+    for entity in hierarchy.iter().filter(|entity| entity.uid().type_name().to_string() == kind) {
         let own = entity.uid();
         let name = own.id().unescaped().to_owned();
         let mut action = Action {
@@ -79,7 +78,7 @@ pub fn by_action(
             }
         });
         let applying: Vec<_> = applying.collect();
-        let members = action.facts.iter().map(|fact| fact.name.as_str()).chain(["now", "source"]);
+        let members = action.facts.iter().map(|fact| fact.name.as_str()).chain(HOSTS_MEMBERS);
         action.read = members
             .filter(|member| applying.iter().any(|rule| rules.mentions(rule.id(), member)))
             .map(str::to_owned)

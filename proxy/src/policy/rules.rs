@@ -68,7 +68,6 @@ pub fn load(
         rules.add(sources.text(&path, MAX_FILE_BYTES)?, &name, Owner::Operator)?;
     }
     rules.validate(schema, warnings)?;
-    rules.check_names(&config.settings, warnings)?;
     Ok(rules)
 }
 
@@ -79,11 +78,19 @@ impl Rules {
     }
 
     /// A forbid for a mistyped peer or agent is well typed, and would never fire.
-    fn check_names(&self, settings: &Settings, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
+    pub fn check_names(
+        &self,
+        settings: &Settings,
+        may_enrol: impl Fn(&str) -> bool,
+        warnings: &mut Vec<Problem>,
+    ) -> Result<(), Problem> {
         for (rule, origin) in self.all.policies().filter_map(|rule| Some((rule, self.origins.get(rule.id())?))) {
             for named in rule.entity_literals() {
                 let id = named.id().unescaped();
                 let known: Vec<_> = match named.type_name().to_string().as_str() {
+                    _ if may_enrol(id) => continue,
+                    "Agent" if settings.fleets.values().any(|fleet| &*fleet.manager == id) => continue,
+                    "Peer" if settings.agents.contains_key(id) => continue,
                     "Peer" if !settings.peers.contains_key(id) => {
                         settings.peers.keys().take(MAX_SUGGESTED_FROM).collect()
                     }
@@ -99,8 +106,9 @@ impl Rules {
                     ..origin.text.problem(Some(origin.offset), format!("{named} is not in the configuration"))
                 };
                 match rule.effect() {
-                    Effect::Forbid => return Err(problem),
-                    Effect::Permit => warnings.push(problem),
+                    // A manager may yet assign this id.
+                    Effect::Forbid if settings.fleets.is_empty() => return Err(problem),
+                    _ => warnings.push(problem),
                 }
             }
         }

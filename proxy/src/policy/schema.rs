@@ -7,11 +7,13 @@ use anyhow::{Context, Result, bail, ensure};
 use cedar_policy::{Schema, SchemaFragment};
 use serde_json::{Map, Value, json};
 
-use super::facts::{Declared, Kind};
+use super::facts::Declared;
 use crate::config::{ConfigFile, Problem};
-use crate::plugin::Plugin;
+use crate::plugin::contract::Kind;
+use crate::plugin::{Plugin, Validator};
 
 const CORE: &str = include_str!("../../policies/core/schema.cedarschema");
+const EVIDENCE: &str = include_str!("../../policies/core/evidence.cedarschema");
 
 pub struct Namespace {
     pub name: String,
@@ -19,17 +21,42 @@ pub struct Namespace {
     pub facts: HashMap<String, Vec<Declared>>,
 }
 
-/// The whole schema, and each plugin's namespace in it.
-pub fn merge(config: &ConfigFile, plugins: &[Arc<Plugin>]) -> Result<(Schema, Vec<Namespace>), Problem> {
+/// The whole schema; and in it the host's namespace for evidence, followed by each plugin's.
+pub fn merge(
+    config: &ConfigFile,
+    plugins: &[Arc<Plugin>],
+    validators: &[Arc<Validator>],
+) -> Result<(Schema, Vec<Namespace>), Problem> {
     let invalid = |error| config.problem(&["plugins"], format!("the plugins' schemas are not valid: {error:#}"));
     let mut whole = namespaces(CORE).map_err(invalid)?;
-    let mut names = Vec::new();
+    add_findings(&mut whole, validators).map_err(invalid)?;
+    let mut added = vec![add(&mut whole, EVIDENCE).map_err(invalid)?];
     for plugin in plugins {
-        names.push(add(&mut whole, &plugin.manifest.schema).map_err(|error| {
+        added.push(add(&mut whole, &plugin.manifest.schema).map_err(|error| {
             config.problem(&["plugins", &plugin.name], format!("plugin `{}` has a bad schema: {error:#}", plugin.name))
         })?);
     }
-    Ok((Schema::from_json_value(whole.into()).map_err(|error| invalid(error.into()))?, names))
+    Ok((Schema::from_json_value(whole.into()).map_err(|error| invalid(error.into()))?, added))
+}
+
+fn add_findings(whole: &mut Map<String, Value>, validators: &[Arc<Validator>]) -> Result<()> {
+    let place = whole
+        .get_mut("")
+        .and_then(|core| core.pointer_mut("/commonTypes/Circumstances/attributes/findings/attributes"));
+    let findings = place.and_then(Value::as_object_mut).context("the core schema lacks `findings`")?;
+    for (name, kind) in validators.iter().flat_map(|validator| &validator.findings) {
+        let declared = match kind {
+            Kind::Boolean => json!({"type": "Boolean", "required": false}),
+            Kind::Integer => json!({"type": "Long", "required": false}),
+            Kind::Text => json!({"type": "String", "required": false}),
+            Kind::Texts => json!({"type": "Set", "element": {"type": "String"}, "required": false}),
+        };
+        ensure!(
+            *findings.entry(name).or_insert(declared.clone()) == declared,
+            "two validators give the finding `{name}` different types"
+        );
+    }
+    Ok(())
 }
 
 /// Cedar's schema language cannot extend a record, so the host's context members are added in its JSON form.

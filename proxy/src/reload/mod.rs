@@ -124,9 +124,8 @@ impl Reloader {
         let changed = snapshot.digest != live.digest;
         let (digest, warnings) = (snapshot.digest.to_string(), snapshot.warnings.clone());
         if changed {
-            self.proxy.audit.configure(&snapshot.settings.audit);
             self.announce(&snapshot, &trigger_name);
-            self.proxy.snapshot.store(Arc::new(snapshot));
+            self.proxy.swap(snapshot);
             // `reload.watch` may have changed.
             _ = self.nudge.try_send(());
             state.generation += 1;

@@ -12,6 +12,7 @@ use moka::sync::Cache;
 
 pub use turns::{Turn, Turns};
 
+use crate::policy::Support;
 use crate::store::Key;
 
 /// What an entry costs beyond its body.
@@ -30,6 +31,8 @@ pub struct Kept {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
     pub body: Arc<[u8]>,
+    /// The evidence and approvals that the request was admitted on.
+    pub support: Option<Arc<Support>>,
 }
 
 impl Replies {

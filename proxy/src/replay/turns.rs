@@ -26,6 +26,10 @@ pub struct Turn<'a> {
 }
 
 impl Turns {
+    pub fn is_held(&self, id: Key) -> bool {
+        self.0.lock().contains_key(&id)
+    }
+
     pub fn join(&self, id: Key) -> Option<Turn<'_>> {
         let mut queues = self.0.lock();
         let (queue, members) = queues.entry(id).or_default();

@@ -28,10 +28,6 @@ impl<Route> Table<Route> {
         by_host.insert(host.map(normal_host), route)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Route> {
-        self.routes.values().flat_map(HashMap::values)
-    }
-
     /// The route with the longest path that covers `path` in whole segments, and the rest of `path`.
     pub fn find<'a>(&self, host: &str, path: &'a str) -> Result<(&Route, &'a str), Refusal> {
         if !is_unambiguous(path) {

@@ -19,8 +19,8 @@ pub use presence::Presence;
 
 use crate::admin::Admin;
 use crate::config::{ConfigFile, Sources};
-use crate::listener::{Drain, Listener, Workers};
-use crate::pipeline::Proxy;
+use crate::listener::{Listener, Workers};
+use crate::pipeline::{Drain, Proxy};
 use crate::plugin::Sandbox;
 use crate::reload::{Reloader, Trigger};
 use crate::snapshot::Snapshot;
@@ -36,7 +36,6 @@ pub struct Server {
     pub admin_url: String,
     proxy: Arc<Proxy>,
     reloader: Arc<Reloader>,
-    drain: Drain,
     signals: Signals,
     _lock: File,
 }
@@ -77,20 +76,14 @@ impl Server {
         let admin_url = url_of(admin.local_addr()?, admin_tls);
         let presence = Presence::new(data.local_addr()?, local.as_ref().unwrap_or(&admin).local_addr()?);
 
-        let proxy = Arc::new(Proxy::open(snapshot)?);
+        let proxy = Arc::new(Proxy::open(snapshot, url.clone())?);
         let config_path = path.to_owned();
         let publish = move |snapshot: &Snapshot| presence.publish(&config_path, snapshot);
         let reloader = Reloader::start(path.to_owned(), sandbox, proxy.clone(), sources, publish)?;
-        let drain = Drain::default();
-        Listener {
-            proxy: proxy.clone(),
-            handler: proxy.clone(),
-            drain: drain.clone(),
-            workers: Workers::start(workers)?,
-            tls: true,
-        }
-        .spawn(data);
-        let handler = Arc::new(Admin { proxy: proxy.clone(), reloader: reloader.clone(), drain: drain.clone() });
+        let drain = proxy.drain.clone();
+        Listener { proxy: proxy.clone(), handler: proxy.clone(), drain, workers: Workers::start(workers)?, tls: true }
+            .spawn(data);
+        let handler = Arc::new(Admin { proxy: proxy.clone(), reloader: reloader.clone() });
         for (socket, tls) in [(admin, admin_tls)].into_iter().chain(local.map(|local| (local, false))) {
             Listener {
                 proxy: proxy.clone(),
@@ -102,7 +95,7 @@ impl Server {
             .spawn(socket);
         }
         tokio::spawn(sweep(proxy.clone()));
-        Ok(Self { url, admin_url, proxy, reloader, drain, signals, _lock: lock })
+        Ok(Self { url, admin_url, proxy, reloader, signals, _lock: lock })
     }
 
     /// Reloads on SIGHUP, and returns on SIGTERM or SIGINT.
@@ -122,7 +115,7 @@ impl Server {
 
     /// Finishes the requests in flight, unless that takes too long or another signal comes, and saves state.
     pub async fn stop(mut self) {
-        let (drain, patience) = (self.drain.clone(), self.proxy.snapshot.load().settings.limits.drain_timeout);
+        let (drain, patience) = (self.proxy.drain.clone(), self.proxy.snapshot.load().settings.limits.drain_timeout);
         tracing::info!("draining");
         let drained = tokio::select! {
             finished = tokio::time::timeout(patience, drain.finish()) => finished.is_ok(),

@@ -40,7 +40,9 @@ impl Presence {
     }
 
     pub(super) fn publish(&self, config_path: &Path, snapshot: &Snapshot) {
-        let operators = snapshot.settings.operators.values();
+        let mut operators: Vec<_> = snapshot.settings.operators.values().collect();
+        operators.sort_by_key(|operator| std::cmp::Reverse(operator.role));
+        let operators = operators.iter();
         let note = Self {
             token_files: operators
                 .clone()

@@ -2,11 +2,10 @@
 
 use hornwork_json::{Document, pointer_steps};
 
-use super::{Agent, Builder};
+use super::{Builder, Prepared};
 use crate::config::{Problem, Problems, Text, toml_offset, toml_to_json};
 use crate::domain::Name;
 use crate::plugin::{Plugin, contract};
-use crate::policy::{Party, Traits};
 
 /// Reads a JSON object, or else TOML, in which nothing starts with a brace.
 pub fn read_document(text: &Text) -> Result<Document, Problem> {
@@ -20,27 +19,21 @@ pub fn read_document(text: &Text) -> Result<Document, Problem> {
 impl Builder<'_> {
     pub(super) fn route_settings(
         &self,
-        route: &Name,
+        keys: &[&str],
         plugin: &Plugin,
         table: &toml::Table,
     ) -> Result<Document, Problems> {
-        let keys = ["routes", route, "settings"];
-        let settings = table_as_document(table.clone()).map_err(|why| self.config.problem(&keys, why))?;
-        let checked = plugin.check(&settings, None).map_err(|fault| self.config.problem(&keys, fault.to_string()))?;
-        let locate = |problem| locate_in_toml(self.config.text(), &keys, problem);
+        let settings = table_as_document(table.clone()).map_err(|why| self.config.problem(keys, why))?;
+        let checked = plugin.check(&settings, None).map_err(|fault| self.config.problem(keys, fault.to_string()))?;
+        let locate = |problem| locate_in_toml(self.config.text(), keys, problem);
         checked.map(|_| settings).map_err(|problems| Problems(problems.into_iter().map(locate).collect()))
     }
 
-    pub(super) fn agent(
-        &mut self,
-        route: &Name,
-        id: &Name,
-        plugin: &Plugin,
-        settings: &Document,
-    ) -> Result<Agent, Problems> {
+    /// Checks a configured agent's document.
+    pub(super) fn prepare(&mut self, id: &Name, plugin: &Plugin, settings: &Document) -> Result<Prepared, Problems> {
         let config = self.config;
-        let agent = config.lookup(&["routes", route, "agent"], "agents", &config.settings.agents, id)?;
         let keys = ["agents", id, "profile_file"];
+        let agent = config.lookup(&keys, "agents", &config.settings.agents, id)?;
         let limit = config.settings.limits.profile_size;
         let text = agent.profile_file.as_ref().map(|path| config.file(&keys, path, limit, self.sources)).transpose()?;
         let document = text.as_ref().map(read_document).transpose()?;
@@ -49,17 +42,12 @@ impl Builder<'_> {
             Some((text, _)) => locate_in_toml(text, &[], problem),
             None => config.problem(&keys, problem.message).help("name it with `profile_file`"),
         };
-        let checked = plugin
+        let mut checked = plugin
             .check(settings, Some((id, document.as_ref())))
             .map_err(|fault| config.problem(&keys, fault.to_string()))?
             .map_err(|problems| Problems(problems.into_iter().map(locate).collect()))?;
-        self.warnings.extend(checked.warnings.into_iter().map(locate));
-        let not_json = |_| config.problem(&keys, plugin.malformed("a prepared document that is not JSON").to_string());
-        let traits = Traits { autonomy: checked.autonomy, deployment: checked.deployment };
-        Ok(Agent {
-            party: Party::agent(id, agent, &traits).map_err(|why| config.problem(&keys, why))?,
-            document: Document::parse(checked.prepared).map_err(not_json)?.into(),
-        })
+        self.warnings.extend(std::mem::take(&mut checked.warnings).into_iter().map(locate));
+        Ok(Prepared::new(plugin, checked).map_err(|fault| config.problem(&keys, fault.to_string()))?)
     }
 }
 

@@ -1,29 +1,39 @@
 //! Everything that a message is judged on, built whole from the files and never changed.
 
 mod documents;
+mod fleet;
+mod fleets;
 mod identities;
+mod issuers;
 mod listen;
+mod parties;
 mod plugins;
 mod routes;
 mod upstreams;
 
 use std::collections::HashMap;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use governor::DefaultDirectRateLimiter;
 use hornwork_json::Document;
-use http::{HeaderName, HeaderValue};
+use http::HeaderName;
+use rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::TlsAcceptor;
 
 pub use documents::read_document;
+pub use fleet::{Fleet, path_segment};
+pub use identities::Scope;
+pub use parties::{Agent, Limiter, Peer, Prepared, Roster};
 
-use crate::config::{ConfigFile, Problem, Problems, Settings, Sources};
-use crate::credential::KeyRing;
-use crate::domain::Name;
-use crate::plugin::{Plugin, Sandbox};
-use crate::policy::{Party, Policies};
+use crate::approval::Webhook;
+use crate::config::{ConfigFile, Credential, Problem, Problems, Settings, Sources};
+use crate::credential::{ClientCertificate, Signer};
+use crate::domain::{Name, Period, Refusal};
+use crate::evidence::Examiner;
+use crate::plugin::{Compiled, Plugin, Sandbox};
+use crate::policy::{Policies, Vocabulary};
+use crate::registry::Entry;
 use crate::route::Table;
 use crate::upstream::{Pool, Upstream};
 
@@ -34,51 +44,60 @@ pub struct Snapshot {
     pub audit_dir: PathBuf,
     pub tls: Option<TlsAcceptor>,
     pub routes: Table<Route>,
-    pub keys: KeyRing<Arc<Peer>>,
+    pub fleets: HashMap<Name, Arc<Fleet>>,
+    pub peers: HashMap<Name, Arc<Peer>>,
+    pub credentials: identities::Credentials,
+    /// Of every caller's key, by its fingerprint.
+    pub key_validity: HashMap<[u8; 32], Period>,
     pub policies: Policies,
+    pub examiner: Examiner,
+    pub webhook: Option<Webhook>,
     /// By the SHA-256 of their token.
     pub operators: HashMap<[u8; 32], Name>,
     pub warnings: Vec<Problem>,
-    /// By route.
-    pub pools: HashMap<Name, Arc<Pool>>,
-    peers: HashMap<Name, Arc<Peer>>,
-    plugins: Vec<Arc<Plugin>>,
+    client_verifier: Option<Arc<dyn ClientCertVerifier>>,
+    /// By the table that names them.
+    pools: HashMap<String, Arc<Pool>>,
+    compiled: Vec<Arc<Compiled>>,
 }
 
-pub struct Peer {
-    pub party: Party,
-    /// The id, as the upstream is told it.
-    pub header: HeaderValue,
-    pub limiter: Arc<DefaultDirectRateLimiter>,
-    rate: NonZeroU32,
-}
-
-pub struct Agent {
-    pub party: Party,
-    /// As the route's plugin prepared it.
-    pub document: Arc<Document>,
-}
-
+#[derive(Clone)]
 pub struct Route {
     pub name: Name,
     pub plugin: Arc<Plugin>,
     pub settings: Arc<Document>,
-    pub agent: Agent,
-    pub upstream: Upstream,
+    pub target: Target,
+    pub credentials: Vec<Credential>,
     pub body_size: usize,
     /// The only request headers that go on.
     pub headers: Vec<HeaderName>,
+    roster: Arc<Roster>,
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Agent(Name, Arc<Upstream>),
+    /// A fleet's manager, called by its agents.
+    Manager(Arc<Fleet>),
+    /// Whichever of a fleet's agents the path names.
+    Fleet(Arc<Fleet>),
 }
 
 /// What each step of building a snapshot works with.
 struct Builder<'a> {
     config: &'a ConfigFile,
     sources: &'a mut Sources,
+    sandbox: &'a Sandbox,
     /// Lends what must outlive a reload: connections, rate counters, compiled code.
     previous: Option<&'a Snapshot>,
     warnings: Vec<Problem>,
     /// Who holds each secret, by its SHA-256.
     holders: HashMap<[u8; 32], identities::Holder>,
+    peers: HashMap<Name, Arc<Peer>>,
+    fleets: HashMap<Name, Arc<Fleet>>,
+    key_validity: HashMap<[u8; 32], Period>,
+    pools: HashMap<String, Arc<Pool>>,
+    compiled: Vec<Arc<Compiled>>,
 }
 
 impl Snapshot {
@@ -90,31 +109,106 @@ impl Snapshot {
         sources: &mut Sources,
     ) -> Result<Self, Problems> {
         let config = ConfigFile::read(path, sources)?;
-        let mut builder = Builder { config: &config, sources, previous, warnings: Vec::new(), holders: HashMap::new() };
+        let mut builder = Builder {
+            config: &config,
+            sources,
+            sandbox,
+            previous,
+            warnings: Vec::new(),
+            holders: HashMap::new(),
+            peers: HashMap::new(),
+            fleets: HashMap::new(),
+            key_validity: HashMap::new(),
+            pools: HashMap::new(),
+            compiled: Vec::new(),
+        };
         builder.refuse_what_needs_a_restart()?;
-        let tls = builder.listener_tls()?;
-        let plugins = builder.plugins(sandbox)?;
-        let peers = builder.peers()?;
-        let keys = builder.keys(&peers)?;
+        let client_verifier = builder.client_verifier()?;
+        let tls = builder.listener_tls(client_verifier.clone())?;
+        let (plugins, validators) = (builder.protocols()?, builder.validators()?);
+        builder.peers = builder.peers();
+        let credentials = builder.credentials()?;
         let operators = builder.operators()?;
-        let routes = builder.routes(&plugins, tls.is_some())?;
-        let Builder { mut warnings, .. } = builder;
-        let policies = Policies::load(&config, &plugins, sources, &mut warnings)?;
+        let routes = builder.routes(&plugins)?;
+        let (examiner, webhook) = (builder.examiner(&validators)?, builder.webhook()?);
+        let Builder { mut warnings, peers, fleets, key_validity, pools, compiled, .. } = builder;
+        let may_enrol = &|id: &str| fleets.values().any(|fleet| fleet.expects(id));
+        let policies = Policies::load(
+            &config,
+            &Vocabulary { plugins: &plugins, validators: &validators, may_enrol },
+            sources,
+            &mut warnings,
+        )?;
         Ok(Self {
             digest: sources.digest().into(),
             state_dir: config.resolve(&config.settings.state_dir),
             audit_dir: config.resolve(&config.settings.audit.dir),
             settings: config.settings,
             tls,
-            pools: routes.iter().map(|route| (route.name.clone(), route.upstream.pool.clone())).collect(),
             routes,
-            keys,
+            fleets,
+            peers,
+            credentials,
+            key_validity,
             policies,
+            examiner,
+            webhook,
             operators,
             warnings,
-            peers,
-            plugins,
+            client_verifier,
+            pools,
+            compiled,
         })
+    }
+
+    /// Whether some fleet has set this id aside for an agent.
+    pub fn expects(&self, id: &str) -> bool {
+        self.fleets.values().any(|fleet| fleet.expects(id))
+    }
+
+    /// Whom a client certificate stands for, if it is valid now and names exactly one peer.
+    pub fn certified(&self, certificate: Option<&ClientCertificate>) -> Option<&Scope> {
+        let mut named = certificate?
+            .names(self.client_verifier.as_ref()?)
+            .iter()
+            .filter_map(|name| self.credentials.certificates.get(name));
+        let first = named.next()?;
+        named.all(|other| Arc::ptr_eq(&other.peer, &first.peer)).then_some(first)
+    }
+
+    pub fn close_idle_connections(&self) {
+        self.pools.values().for_each(|pool| pool.close_idle());
+        self.fleets.values().for_each(|fleet| fleet.close_idle());
+    }
+}
+
+impl Target {
+    pub fn fleet(&self) -> Option<&Fleet> {
+        match self {
+            Self::Agent(..) => None,
+            Self::Manager(fleet) | Self::Fleet(fleet) => Some(fleet),
+        }
+    }
+
+    /// What the proxy shares with the upstream, for messages between this agent and this peer.
+    pub fn signer(&self, agent: &Entry, peer: &Peer) -> Result<Option<Signer>, Refusal> {
+        match self {
+            Self::Agent(_, upstream) => Ok(upstream.signer_for(&peer.key).cloned()),
+            Self::Manager(fleet) => fleet.towards_manager(&agent.enrolled_as),
+            Self::Fleet(fleet) => fleet.towards_agent(agent).map(Some),
+        }
+    }
+
+    /// The longest that a request on this route waits for its reply, in either direction.
+    pub fn timeout(&self) -> Duration {
+        match self {
+            Self::Agent(_, upstream) => upstream.timeout + upstream.pool.origin.connect_timeout,
+            Self::Manager(fleet) | Self::Fleet(fleet) => {
+                let [manager, agents] = [&fleet.settings.upstream, &fleet.settings.agent_upstream]
+                    .map(|way| way.timeout + way.connect_timeout);
+                manager.max(agents)
+            }
+        }
     }
 }
 

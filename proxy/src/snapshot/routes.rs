@@ -1,79 +1,167 @@
-//! Routes: a host and path, a plugin, an agent and the way to it.
+//! Routes: a host and path, a plugin, and where its messages go. A fleet has two.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use http::HeaderName;
 use http::uri::Authority;
 
-use super::{Builder, Route};
-use crate::config::{self, Problem, Problems};
+use super::{Builder, Roster, Route, Target};
+use crate::config::{Credential, Problem, Problems};
 use crate::domain::Name;
 use crate::plugin::Plugin;
 use crate::route::{Table, is_reserved, is_unambiguous};
 
+/// What a route's table and a fleet's have in common.
+struct Shared<'a> {
+    keys: [&'a str; 2],
+    name: &'a Name,
+    host: Option<&'a str>,
+    settings: &'a toml::Table,
+    credentials: &'a [Credential],
+    body_size: Option<usize>,
+    forward_headers: &'a [String],
+}
+
+macro_rules! shared {
+    ($section:literal, $name:expr, $table:expr) => {
+        Shared {
+            keys: [$section, $name],
+            name: $name,
+            host: $table.host.as_deref(),
+            settings: &$table.settings,
+            credentials: &$table.credentials,
+            body_size: $table.body_size,
+            forward_headers: &$table.forward_headers,
+        }
+    };
+}
+
 impl Builder<'_> {
-    pub(super) fn routes(&mut self, plugins: &[Arc<Plugin>], has_tls: bool) -> Result<Table<Route>, Problems> {
-        let config = self.config;
-        let mut table = Table::default();
+    pub(super) fn routes(&mut self, plugins: &[Arc<Plugin>]) -> Result<Table<Route>, Problems> {
+        let (config, settings) = (self.config, &self.config.settings);
+        self.check_agents()?;
+        let mut routes = Table::default();
         for plugin in plugins {
-            for (name, route) in config.settings.routes.iter().filter(|(_, route)| route.protocol == plugin.name) {
-                self.check_place(name, route)?;
-                if plugin.manifest.requires_tls && !has_tls && !config.settings.listen.address.ip().is_loopback() {
-                    let message = format!("`{}` never runs over plain HTTP off loopback", plugin.name);
-                    let help = "give `certificate_file` and `key_file` under [listen]";
-                    return Err(config.problem(&["routes", name, "protocol"], message).help(help).into());
-                }
-                let settings = self.route_settings(name, plugin, &route.settings)?;
-                let built = Route {
-                    name: name.clone(),
-                    plugin: plugin.clone(),
-                    agent: self.agent(name, &route.agent, plugin, &settings)?,
-                    settings: settings.into(),
-                    upstream: self.upstream(name, &route.upstream, plugin)?,
-                    body_size: route.body_size.unwrap_or(config.settings.limits.body_size),
-                    headers: self.forwarded_headers(name, route, plugin)?,
-                };
-                if let Some(other) = table.insert(route.host.as_deref(), &route.path, built) {
-                    let message = format!("route `{}` has the same host and path", other.name);
-                    return Err(config.problem(&["routes", name, "path"], message).into());
-                }
+            for (name, table) in settings.routes.iter().filter(|(_, route)| route.protocol == plugin.name) {
+                let shared = shared!("routes", name, table);
+                config.lookup(&["routes", name, "agent"], "agents", &settings.agents, &table.agent)?;
+                let upstream = self.upstream(&["routes", name, "upstream"], &table.upstream, plugin)?;
+                let target = Target::Agent(table.agent.clone(), Arc::new(upstream));
+                let route = self.route(&shared, plugin, [&table.agent], target)?;
+                self.place(&mut routes, &shared, "path", &table.path, route)?;
+            }
+            for (name, table) in settings.fleets.iter().filter(|(_, fleet)| fleet.protocol == plugin.name) {
+                let shared = shared!("fleets", name, table);
+                let fleet = Arc::new(self.fleet(name, table, plugin)?);
+                let members =
+                    settings.agents.iter().filter(|(_, agent)| agent.fleet.as_ref() == Some(name)).map(|(id, _)| id);
+                let to_manager = self.route(&shared, plugin, members, Target::Manager(fleet.clone()))?;
+                let to_agents = Route { target: Target::Fleet(fleet.clone()), ..to_manager.clone() };
+                self.place(&mut routes, &shared, "path", &table.path, to_manager)?;
+                self.place(&mut routes, &shared, "agents_path", &fleet.agents_path, to_agents)?;
+                self.fleets.insert(name.clone(), fleet);
             }
         }
-        Ok(table)
+        Ok(routes)
     }
 
-    fn check_place(&self, name: &Name, route: &config::Route) -> Result<(), Problem> {
-        if !is_unambiguous(&route.path) || (route.path.ends_with('/') && route.path != "/") {
-            let message = "a path starts with `/`, and has no closing slash, dot segment, query or needless escape";
-            return Err(self.config.problem(&["routes", name, "path"], message));
-        }
-        let is_bare_host =
-            |host: &str| !host.contains('*') && host.parse().is_ok_and(|parsed: Authority| parsed.host() == host);
-        if route.host.as_deref().is_some_and(|host| !is_bare_host(host)) {
-            return Err(self
-                .config
-                .problem(&["routes", name, "host"], "expected one host name, without scheme or port"));
+    fn check_agents(&self) -> Result<(), Problem> {
+        let (config, settings) = (self.config, &self.config.settings);
+        for (id, agent) in &settings.agents {
+            match &agent.fleet {
+                // An agent also calls, and then it is the peer of that name.
+                _ if settings.peers.contains_key(id) => {
+                    return Err(config.problem(&["agents", id], "a peer has this name too"));
+                }
+                Some(fleet) => _ = config.lookup(&["agents", id, "fleet"], "fleets", &settings.fleets, fleet)?,
+                None if agent.heartbeats || agent.endpoint.is_some() => {
+                    return Err(
+                        config.problem(&["agents", id], "`heartbeats` and `endpoint` are for an agent with a `fleet`")
+                    );
+                }
+                None => {}
+            }
         }
         Ok(())
     }
 
-    fn forwarded_headers(
+    fn route<'a>(
+        &mut self,
+        shared: &Shared,
+        plugin: &Arc<Plugin>,
+        agents: impl IntoIterator<Item = &'a Name>,
+        target: Target,
+    ) -> Result<Route, Problems> {
+        let (config, listen) = (self.config, &self.config.settings.listen);
+        if plugin.manifest.requires_tls && listen.certificate_file.is_none() && !listen.address.ip().is_loopback() {
+            let message = format!("`{}` never runs over plain HTTP off loopback", plugin.name);
+            return Err(config
+                .problem(&shared.at("protocol"), message)
+                .help("give `certificate_file` and `key_file` under [listen]")
+                .into());
+        }
+        if shared.credentials.is_empty() {
+            return Err(config.problem(&shared.at("credentials"), "list at least one kind of credential").into());
+        }
+        let settings = self.route_settings(&shared.at("settings"), plugin, shared.settings)?;
+        let declared = agents.into_iter().map(|id| Ok((id.clone(), self.prepare(id, plugin, &settings)?)));
+        Ok(Route {
+            name: shared.name.clone(),
+            plugin: plugin.clone(),
+            roster: Roster::of(declared.collect::<Result<HashMap<_, _>, Problems>>()?),
+            settings: settings.into(),
+            target,
+            credentials: shared.credentials.to_vec(),
+            body_size: shared.body_size.unwrap_or(config.settings.limits.body_size),
+            headers: self.forwarded_headers(shared, plugin)?,
+        })
+    }
+
+    fn place(
         &self,
-        name: &Name,
-        route: &config::Route,
-        plugin: &Plugin,
-    ) -> Result<Vec<HeaderName>, Problem> {
+        routes: &mut Table<Route>,
+        shared: &Shared,
+        key: &str,
+        path: &str,
+        route: Route,
+    ) -> Result<(), Problem> {
+        if !is_unambiguous(path) || (path.ends_with('/') && path != "/") {
+            let message = "a path starts with `/`, and has no closing slash, dot segment, query or needless escape";
+            return Err(self.config.problem(&shared.at(key), message));
+        }
+        let is_bare_host =
+            |host: &str| !host.contains('*') && host.parse().is_ok_and(|parsed: Authority| parsed.host() == host);
+        if shared.host.is_some_and(|host| !is_bare_host(host)) {
+            return Err(self.config.problem(&shared.at("host"), "expected one host name, without scheme or port"));
+        }
+        match routes.insert(shared.host, path, route) {
+            Some(other) => {
+                Err(self.config.problem(&shared.at(key), format!("`{}` has the same host and path", other.name)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn forwarded_headers(&self, shared: &Shared, plugin: &Plugin) -> Result<Vec<HeaderName>, Problem> {
         let mut headers = Vec::new();
-        for text in plugin.manifest.headers.iter().chain(&route.forward_headers) {
+        for text in plugin.manifest.headers.iter().chain(shared.forward_headers) {
             let header = text.parse().ok().filter(|header| !is_reserved(header)).ok_or_else(|| {
                 let message = format!("`{text}` is not a header that may be forwarded");
                 let help = "hop-by-hop, framing, credential and identity headers never are";
-                self.config.problem(&["routes", name, "forward_headers"], message).help(help)
+                self.config.problem(&shared.at("forward_headers"), message).help(help)
             })?;
             if !headers.contains(&header) {
                 headers.push(header);
             }
         }
         Ok(headers)
+    }
+}
+
+impl<'a> Shared<'a> {
+    fn at(&self, key: &'a str) -> [&'a str; 3] {
+        let [section, name] = self.keys;
+        [section, name, key]
     }
 }

@@ -17,10 +17,12 @@ const PACKED_BYTES: usize = 40;
 const TABLES: &str = "
     CREATE TABLE store (secret TEXT NOT NULL, floor INTEGER NOT NULL) STRICT;
     CREATE TABLE records (key BLOB PRIMARY KEY, packed BLOB NOT NULL) STRICT, WITHOUT ROWID;
+    CREATE TABLE documents (shelf TEXT, id TEXT, json TEXT NOT NULL, PRIMARY KEY (shelf, id)) STRICT;
     CREATE TABLE parked (packed BLOB NOT NULL) STRICT;";
 
 pub enum Job {
     Write { rows: Vec<(Key, Option<Row>)>, floor: u32, done: oneshot::Sender<bool> },
+    Document { shelf: &'static str, id: String, json: Option<String>, done: oneshot::Sender<bool> },
     Close { parked: Vec<Vec<u8>>, floor: u32 },
 }
 
@@ -60,6 +62,11 @@ impl Database {
         Ok((Self(connection), Secret::from_text(secret), ledger))
     }
 
+    /// Each document's shelf and JSON.
+    pub fn documents(&self) -> rusqlite::Result<Vec<(String, String)>> {
+        self.0.prepare("SELECT shelf, json FROM documents")?.query_map([], |row| row.try_into())?.collect()
+    }
+
     pub fn serve(mut self, queue: &Receiver<Job>) {
         let mut failing = false;
         while let Ok(first) = queue.recv() {
@@ -73,7 +80,7 @@ impl Database {
             failing = result.is_err();
             for job in jobs {
                 match job {
-                    Job::Write { done, .. } => _ = done.send(!failing),
+                    Job::Write { done, .. } | Job::Document { done, .. } => _ = done.send(!failing),
                     Job::Close { .. } => return,
                 }
             }
@@ -84,9 +91,20 @@ impl Database {
         let transaction = self.0.transaction()?;
         let mut highest_floor = 0;
         for job in jobs {
-            let (Job::Write { floor, .. } | Job::Close { floor, .. }) = job;
-            highest_floor = highest_floor.max(*floor);
+            if let Job::Write { floor, .. } | Job::Close { floor, .. } = job {
+                highest_floor = highest_floor.max(*floor);
+            }
             match job {
+                Job::Document { shelf, id, json: Some(json), .. } => {
+                    transaction
+                        .prepare_cached("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)")?
+                        .execute(params![shelf, id, json])?;
+                }
+                Job::Document { shelf, id, json: None, .. } => {
+                    transaction
+                        .prepare_cached("DELETE FROM documents WHERE shelf = ? AND id = ?")?
+                        .execute(params![shelf, id])?;
+                }
                 Job::Write { rows, .. } => {
                     let mut put = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?)")?;
                     let mut delete = transaction.prepare_cached("DELETE FROM records WHERE key = ?")?;

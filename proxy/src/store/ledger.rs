@@ -21,6 +21,10 @@ impl Key {
         u128::from_le_bytes(self.0) as u64
     }
 
+    pub fn to_hex(self) -> String {
+        const_hex::encode(self.0)
+    }
+
     fn slot(self, number: u32) -> Self {
         Self((u128::from_le_bytes(self.0) ^ (u128::from(number) + 1)).to_le_bytes())
     }
@@ -62,6 +66,8 @@ pub enum Op {
     Claim(Key, Record),
     Put(Key, Record),
     Remove(Key),
+    /// Removes a record that must exist with this value.
+    Take(Key, u64),
     /// Takes one of `count` slots for `window` milliseconds.
     Limit {
         key: Key,
@@ -146,6 +152,10 @@ impl Ledger {
             }
             Op::Put(key, record) => write(self, key, Some(record)),
             Op::Remove(key) => write(self, key, None),
+            Op::Take(key, value) => match self.get(key, now) {
+                Some(record) if record.value == value => write(self, key, None),
+                _ => Err(Conflict::Taken { op, until: i64::MAX }),
+            },
             Op::Limit { key, count, window } => {
                 let slot = self.free_slot(key, count, window, now).map_err(|until| Conflict::Taken { op, until })?;
                 let record = |value| Some(Record { value, expires: now.saturating_add(window), sent: 0 });

@@ -1,4 +1,4 @@
-//! The state store: expiring records, changed in atomic commits.
+//! The state store: expiring records, changed in atomic commits, and documents that others keep in memory.
 //!
 //! Every record is in memory. Durable ones are also in SQLite before their commit returns; the rest are
 //! written at a clean stop.
@@ -12,6 +12,7 @@ use std::thread::JoinHandle;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use serde::Serialize;
 use tokio::sync::oneshot;
 
 pub use ledger::{Account, Conflict, Key, Op, Receipt, Record};
@@ -23,14 +24,31 @@ use crate::domain::{KeyedHash, reached_disk};
 /// Each call to `sweep` looks at this share of the ledger.
 const SHARDS_PER_SWEEP: usize = ledger::SHARDS / 8;
 
-/// Commits that wait for the disk. Each is a request in flight, so this is reached only if the disk hangs.
-const MAX_QUEUED_JOBS: usize = 16_384;
+/// Writes that wait for the disk: enough for a whole fleet to go offline at once.
+const MAX_QUEUED_JOBS: usize = 65_536;
 
 pub struct Store {
     names: KeyedHash,
     ledger: Mutex<Ledger>,
+    /// As read at the start, until their keepers take them.
+    documents: Mutex<Vec<(String, String)>>,
     jobs: mpsc::SyncSender<Job>,
     writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Shelf {
+    Agents,
+    Approvals,
+}
+
+impl Shelf {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Agents => "agents",
+            Self::Approvals => "approvals",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -42,9 +60,16 @@ pub enum CommitError {
 impl Store {
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let (database, secret, ledger) = Database::open(&folder.join("state.db"))?;
+        let documents = Mutex::new(database.documents()?);
         let (jobs, queue) = mpsc::sync_channel(MAX_QUEUED_JOBS);
         let writer = std::thread::Builder::new().name("store".into()).spawn(move || database.serve(&queue))?;
-        Ok(Self { names: KeyedHash::new(&secret), ledger: Mutex::new(ledger), jobs, writer: Mutex::new(Some(writer)) })
+        Ok(Self {
+            names: KeyedHash::new(&secret),
+            documents,
+            ledger: Mutex::new(ledger),
+            jobs,
+            writer: Mutex::new(Some(writer)),
+        })
     }
 
     /// Keyed, so that no caller can aim one name at another's record, and no name is written down.
@@ -90,6 +115,19 @@ impl Store {
             // If this fails, a restart finds the records still taken, which refuses and never repeats.
             reached_disk(written).await;
         }
+    }
+
+    pub fn take_documents(&self, shelf: Shelf) -> Vec<String> {
+        self.documents.lock().extract_if(.., |(on, _)| on == shelf.name()).map(|(_, json)| json).collect()
+    }
+
+    /// Writes or deletes a document, in the order of the calls, with word of when that is on disk.
+    pub fn save_document(&self, shelf: Shelf, id: &str, document: Option<&impl Serialize>) -> oneshot::Receiver<bool> {
+        let (done, written) = oneshot::channel();
+        if let Ok(json) = document.map(serde_json::to_string).transpose() {
+            _ = self.jobs.try_send(Job::Document { shelf: shelf.name(), id: id.to_owned(), json, done });
+        }
+        written
     }
 
     /// Frees expired records in the next part of the ledger.

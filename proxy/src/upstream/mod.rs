@@ -13,8 +13,8 @@ use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
 use http_body_util::Full;
 use tokio::sync::SemaphorePermit;
 
-pub use pool::{Origin, Pool};
-pub use tls::{ClientTls, MAX_PEM_BYTES, every_version, read_certificates, read_private_key};
+pub use pool::{Origin, Pool, Stream};
+pub use tls::{ClientTls, MAX_PEM_BYTES, every_version, read_certificates, read_private_key, read_roots};
 pub use url::{is_loopback, parse_url};
 
 use crate::credential::Signer;
@@ -26,6 +26,8 @@ pub struct Upstream {
     pub host: HeaderValue,
     pub url: Uri,
     pub timeout: Duration,
+    /// A caller's WebSocket is carried on by one to the upstream.
+    pub websocket: bool,
     /// Absent for an agent that cannot sign.
     pub signer: Option<Signer>,
     pub peer_signers: HashMap<Name, Signer>,
@@ -49,11 +51,18 @@ pub enum SendError {
     MayHaveRun(Refusal),
 }
 
+impl SendError {
+    pub fn into_refusal(self) -> Refusal {
+        let (Self::NothingSent(refusal) | Self::MayHaveRun(refusal)) = self;
+        refusal
+    }
+}
+
 impl Upstream {
     /// An upstream that signs nothing.
     pub fn new(pool: Arc<Pool>, url: Uri, timeout: Duration) -> Option<Self> {
         let host = url.authority()?.as_str().parse().ok()?;
-        Some(Self { pool, host, url, timeout, signer: None, peer_signers: HashMap::new() })
+        Some(Self { pool, host, url, timeout, websocket: true, signer: None, peer_signers: HashMap::new() })
     }
 
     pub fn signer_for(&self, peer: &str) -> Option<&Signer> {

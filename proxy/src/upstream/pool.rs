@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::net::IpAddr;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -19,6 +18,7 @@ use tokio::sync::Semaphore;
 
 use super::ClientTls;
 use crate::config;
+use crate::guard::{Reach, resolve};
 
 const MAX_REPLY_HEADER_BYTES: usize = 64 << 10;
 
@@ -28,19 +28,19 @@ pub struct Origin {
     pub host: ServerName<'static>,
     pub port: u16,
     pub tls: Option<ClientTls>,
-    pub loopback_only: bool,
+    pub reach: Reach,
     pub connect_timeout: Duration,
     pub idle_timeout: Duration,
     pub requests: usize,
 }
 
 impl Origin {
-    pub fn new(url: &Uri, tls: Option<ClientTls>, loopback_only: bool, table: &config::Upstream) -> Option<Self> {
+    pub fn new(url: &Uri, tls: Option<ClientTls>, reach: Reach, table: &config::Upstream) -> Option<Self> {
         Some(Self {
             host: url.host()?.trim_matches(['[', ']']).to_owned().try_into().ok()?,
             port: url.port_u16().unwrap_or(if tls.is_some() { 443 } else { 80 }),
             tls,
-            loopback_only,
+            reach,
             connect_timeout: table.connect_timeout,
             idle_timeout: table.idle_timeout,
             requests: table.requests.get() as usize,
@@ -76,10 +76,11 @@ impl Pool {
                 return Ok(Connection { sender, reused: true });
             }
         }
-        match tokio::time::timeout(self.origin.connect_timeout, Box::pin(self.connect())).await {
-            Ok(sender) => Ok(Connection { sender: sender.map_err(|error| describe(&*error))?, reused: false }),
-            Err(_) => Err(format!("{:?} passed (upstream.connect_timeout)", self.origin.connect_timeout)),
-        }
+        let stream = TokioIo::new(Box::pin(self.connect()).await?);
+        let handshake = http1::Builder::new().max_header_size(MAX_REPLY_HEADER_BYTES).handshake(stream);
+        let (sender, connection) = Box::pin(handshake).await.map_err(|error| describe(&error))?;
+        tokio::spawn(connection);
+        Ok(Connection { sender, reused: false })
     }
 
     pub(super) fn put_back(&self, connection: Connection) {
@@ -97,28 +98,27 @@ impl Pool {
         self.idle.lock().get_mut(&thread::current().id())?.pop()
     }
 
-    async fn connect(&self) -> Result<SendRequest<Full<Bytes>>, Box<dyn Error + Send + Sync>> {
-        let Origin { host, port, tls, loopback_only, .. } = &self.origin;
-        let addresses = tokio::net::lookup_host((host.to_str().into_owned(), *port)).await?;
-        let allowed = |address: IpAddr| !loopback_only || address.to_canonical().is_loopback();
-        let addresses: Vec<_> = addresses.filter(|address| allowed(address.ip())).collect();
-        let stream = TcpStream::connect(addresses.as_slice()).await?;
-        stream.set_nodelay(true)?;
-        Ok(match tls {
-            Some(tls) => handshake(tls.connector.connect(host.clone(), stream).await?).await?,
-            None => handshake(stream).await?,
-        })
+    /// A new connection, to an address that was checked, with TLS set up.
+    pub async fn connect(&self) -> Result<Box<dyn Stream>, String> {
+        let Origin { host, port, tls, reach, connect_timeout, .. } = &self.origin;
+        let connect = async {
+            let stream = TcpStream::connect(resolve(&host.to_str(), *port, reach).await?.as_slice()).await?;
+            stream.set_nodelay(true)?;
+            std::io::Result::<Box<dyn Stream>>::Ok(match tls {
+                Some(tls) => Box::new(tls.connector.connect(host.clone(), stream).await?),
+                None => Box::new(stream),
+            })
+        };
+        match tokio::time::timeout(*connect_timeout, connect).await {
+            Ok(connected) => connected.map_err(|error| describe(&error)),
+            Err(_) => Err(format!("{connect_timeout:?} passed (upstream.connect_timeout)")),
+        }
     }
 }
 
-async fn handshake(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> hyper::Result<SendRequest<Full<Bytes>>> {
-    let (sender, connection) =
-        http1::Builder::new().max_header_size(MAX_REPLY_HEADER_BYTES).handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
-    Ok(sender)
-}
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// An error with its causes.
 pub(super) fn describe(error: &(dyn Error + 'static)) -> String {

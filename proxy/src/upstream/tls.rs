@@ -35,18 +35,7 @@ impl PartialEq for ClientTls {
 impl ClientTls {
     /// Trusts `authority` alone if given, and otherwise the system's roots.
     pub fn new(authority: Option<&Text>, identity: Option<(&Text, &Text)>) -> Result<Self, Problem> {
-        let roots = match authority {
-            None => SYSTEM_ROOTS.clone(),
-            Some(text) => {
-                let mut roots = RootCertStore::empty();
-                for certificate in read_certificates(text)? {
-                    roots
-                        .add(certificate)
-                        .map_err(|error| text.problem(None, format!("not a usable CA certificate: {error}")))?;
-                }
-                Arc::new(roots)
-            }
-        };
+        let roots = authority.map_or_else(|| Ok(SYSTEM_ROOTS.clone()), read_roots)?;
         let builder = every_version(ClientConfig::builder_with_provider).with_root_certificates(roots);
         let mut config = match identity {
             None => builder.with_no_client_auth(),
@@ -78,4 +67,12 @@ pub fn read_certificates(text: &Text) -> Result<Vec<CertificateDer<'static>>, Pr
 pub fn read_private_key(text: &Text) -> Result<PrivateKeyDer<'static>, Problem> {
     PrivateKeyDer::from_pem_slice(text.content.as_bytes())
         .map_err(|_| text.problem(None, "expected a whole PEM private key, without a passphrase"))
+}
+
+pub fn read_roots(text: &Text) -> Result<Arc<RootCertStore>, Problem> {
+    let mut roots = RootCertStore::empty();
+    for certificate in read_certificates(text)? {
+        roots.add(certificate).map_err(|error| text.problem(None, format!("not a usable CA certificate: {error}")))?;
+    }
+    Ok(Arc::new(roots))
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use hornwork_plugin_sdk::json::{ObjectWriter, Value};
 use hornwork_plugin_sdk::{
-    Checked, Condition, Context, Description, Edit, Envelope, Fact, FactValue, Note, Plan, Problem, Protocol, Question,
-    Refusal, Rejection, Release, Reply, Request, Response, Test,
+    AgentDocument, Checked, Condition, Context, Description, Edit, Envelope, Fact, FactValue, Note, Plan, Problem,
+    Protocol, Question, Refusal, Rejection, Release, Reply, Request, Response, Test,
 };
 
 pub struct Faulty;
@@ -34,6 +34,12 @@ impl Protocol for Faulty {
                 timestamp: "timestamp".into(),
                 agent: "agent_id".into(),
                 required: Vec::new(),
+                id: "request_id".into(),
+                role: "direction".into(),
+                reply_roles: vec!["response".into()],
+                token: String::new(),
+                thumbprint: String::new(),
+                public_key: String::new(),
             },
             requires_tls: false,
         }
@@ -44,7 +50,7 @@ impl Protocol for Faulty {
         Vec::new()
     }
 
-    fn check_document(_: Value, _: &str, _: Option<Value>) -> Result<Checked, Vec<Problem>> {
+    fn check_document(_: Value, _: &AgentDocument) -> Result<Checked, Vec<Problem>> {
         Ok(Checked::new("{}".into()))
     }
 

@@ -63,8 +63,12 @@ impl SampleAgent {
         let operation = Operation::named(text("type")).context("unknown type")?;
         let payload = self.act(operation, document.root().get("payload").context("no payload")?).to_string();
         let (agent_id, request_id, now) = (text("agent_id"), text("request_id"), Timestamp::now().as_millisecond());
-        let reply =
-            sign(&Draft { operation, direction: "response", agent_id, request_id, now, payload: &payload }, signer)?;
+        let reply = sign(
+            &Document::parse(
+                Draft { operation, direction: "response", agent_id, request_id, now, payload: &payload }.write(),
+            )?,
+            signer,
+        )?;
         Ok(Response::builder().header(header::CONTENT_TYPE, "application/json").body(Full::new(reply))?)
     }
 
@@ -88,7 +92,8 @@ impl SampleAgent {
                 json!({"applied": applied, "rejected": []})
             }
             Operation::Exec => json!({"result": "success", "output": {"reset": true}}),
-            Operation::Ping | Operation::Discover | Operation::Push => json!({}),
+            Operation::Discover => json!({"state": "trusted", "manager_version": "0.1"}),
+            Operation::Ping | Operation::Push => json!({"status": "operational"}),
         }
     }
 

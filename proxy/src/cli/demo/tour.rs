@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use hornwork_samp::pdu::Operation;
-use http::Method;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -127,7 +126,7 @@ impl Tour<'_> {
 
     async fn edit_policy(&self) -> Result<()> {
         fs::write(self.stage.config.with_file_name("policies/exec.cedar"), EXEC_PERMIT)?;
-        let reloaded: Reloaded = Access::default().call(&self.stage.config, Method::POST, "/v1/reload").await?;
+        let reloaded: Reloaded = Access::default().post(&self.stage.config, "/v1/reload", &()).await?;
         self.output.say("");
         self.output
             .say(&format!("   The operator writes policies/exec.cedar, and snapshot {} goes live:", reloaded.snapshot));

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+pub use self::draft::key;
+
 use self::draft::{Draft, fill, quoted};
 use super::Output;
 use crate::config::{ConfigFile, DEFAULT_ADMIN, DEFAULT_COMPARTMENT, DEFAULT_LISTEN, Problem, Settings, Sources};
@@ -55,7 +57,13 @@ enum Protocol {
 struct RouteOptions {
     #[arg(long, ignore_case = true)]
     protocol: Protocol,
-    /// The agent's own endpoint
+    /// Stand between a manager, the upstream, and all the agents that enrol with it
+    #[arg(long, conflicts_with_all = ["agent_id", "profile"])]
+    fleet: bool,
+    /// Where the fleet's agents may be, such as "https://*.agents.example:8443"; may be repeated
+    #[arg(long, value_name = "PATTERN", requires = "fleet")]
+    endpoint: Vec<String>,
+    /// The agent's own endpoint, or with --fleet the manager's
     #[arg(long, value_name = "URL")]
     upstream: String,
     /// The agent's id [default: the profile's]
@@ -106,7 +114,11 @@ pub fn init(init: &Init) -> Result<Created> {
         "{} exists; extend it with `hornwork route add`, or choose another folder",
         config.display()
     );
-    let addresses = [("listen", quoted(&init.listen.to_string())), ("admin", quoted(&init.admin.to_string()))];
+    let addresses = [
+        ("listen", quoted(&init.listen.to_string())),
+        ("admin", quoted(&init.admin.to_string())),
+        ("compartment", quoted(&init.route.compartment)),
+    ];
     let mut draft = Draft::new(config, fill(include_str!("../../../templates/base.toml"), &addresses));
     certificates::add(&mut draft, init.listen.ip())?;
     draft.add_secret("secrets/admin.token", &Secret::generate()?);
@@ -119,7 +131,10 @@ pub fn add_route(config: &Path, add: &AddRoute) -> Result<Created> {
     let existing = ConfigFile::read(config, &mut Sources::default())?;
     let name = &add.name;
     ensure!(draft::is_bare(name), "a route's name has only letters, digits, - and _");
-    ensure!(!existing.settings.routes.contains_key(name.as_str()), "there is already a route `{name}`");
+    ensure!(
+        !existing.settings.routes.contains_key(name.as_str()) && !existing.settings.fleets.contains_key(name.as_str()),
+        "there is already a route `{name}`"
+    );
     finish(Draft::new(config.to_owned(), existing.text().content.clone()), &existing.settings, name, &add.route)
 }
 
@@ -148,14 +163,16 @@ impl Created {
     pub fn report(&self, output: Output) {
         let config = self.config.display();
         let mut lines = vec![format!("Wrote route `{}` to {config}", self.route), String::new()];
-        lines.push(format!("The manager now sends to  {}", self.url));
+        let caller =
+            if self.credential.secrets_dir.is_some() { "Agents now send to      " } else { "The manager now sends to" };
+        lines.push(format!("{caller}  {}", self.url));
         lines.extend(self.ca_file.iter().map(|path| format!("  trusting the CA in      {}", path.display())));
         lines.extend(self.credential.describe());
-        lines.extend([
-            String::new(),
-            format!("  hornwork serve --config {config}"),
-            format!("  hornwork samp send --config {config} --route {} query system.status", self.route),
-        ]);
+        let next = match self.credential.secrets_dir {
+            Some(_) => format!("agent list --config {config}"),
+            None => format!("samp send --config {config} --route {} query system.status", self.route),
+        };
+        lines.extend([String::new(), format!("  hornwork serve --config {config}"), format!("  hornwork {next}")]);
         output.warn(&self.warnings);
         output.report(self, lines);
     }

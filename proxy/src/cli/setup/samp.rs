@@ -13,23 +13,30 @@ use crate::domain::Secret;
 use crate::snapshot::read_document;
 use crate::upstream::MAX_PEM_BYTES;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Credential {
-    pub agent_id: String,
-    pub key_id: String,
-    pub secret_file: PathBuf,
+    pub agent_id: Option<String>,
+    pub key_id: Option<String>,
+    pub secret_file: Option<PathBuf>,
+    /// A fleet's, in place of the three above.
+    pub secrets_dir: Option<PathBuf>,
     pub upstream_secret_file: Option<PathBuf>,
 }
 
 impl Credential {
     pub fn describe(&self) -> impl Iterator<Item = String> {
-        let manager = [
-            format!("  as key_id               {}", self.key_id),
-            format!("  with the secret in      {}", self.secret_file.display()),
+        let line =
+            |label: &str, path: &Option<PathBuf>| path.as_ref().map(|path| format!("{label:<24}  {}", path.display()));
+        let lines = [
+            self.key_id.as_ref().map(|id| format!("  as key_id               {id}")),
+            line("  with the secret in", &self.secret_file),
+            line("  each with its secret in", &self.secrets_dir.as_ref().map(|folder| folder.join("<agent id>.agent"))),
+            line(
+                if self.secrets_dir.is_some() { "The manager's secret is" } else { "The agent's secret is in" },
+                &self.upstream_secret_file,
+            ),
         ];
-        let agent =
-            self.upstream_secret_file.as_ref().map(|path| format!("The agent's secret is in  {}", path.display()));
-        manager.into_iter().chain(agent)
+        lines.into_iter().flatten()
     }
 }
 
@@ -40,12 +47,51 @@ pub fn add(
     path: &str,
     options: &RouteOptions,
 ) -> Result<Credential> {
-    let agent = add_agent(draft, existing, route, options)?;
     let peer = if existing.peers.is_empty() { "manager".to_owned() } else { format!("{route}-manager") };
-    let key_id = format!("{peer}-1");
-    let secret_file = format!("secrets/{key_id}.secret");
-    draft.add_secret(&secret_file, &Secret::generate()?);
+    let (upstream, upstream_secret_file) = add_upstream(draft, route, options)?;
+    let host = options.host.iter().map(|host| format!("host = {}\n", quoted(host)));
+    let mut values = vec![
+        ("route", key(route)),
+        ("peer", key(&peer)),
+        ("peer_name", quoted(&peer)),
+        ("compartment", quoted(&options.compartment)),
+        ("place", host.chain([format!("path = {}", quoted(path))]).collect()),
+        ("upstream", upstream),
+    ];
+    let mut credential = Credential { upstream_secret_file, ..Credential::default() };
+    if options.fleet {
+        let folder = format!("secrets/{route}");
+        draft.add_file(format!("{folder}/.gitignore"), "*\n");
+        values.extend([
+            ("secrets_dir", quoted(&folder)),
+            ("endpoints", toml::Value::from(options.endpoint.clone()).to_string()),
+        ]);
+        draft.append(&fill(include_str!("../../../templates/samp-fleet.toml"), &values));
+        credential.secrets_dir = Some(draft.resolve(folder));
+    } else {
+        let (agent, key_id) = (add_agent(draft, existing, route, options)?, format!("{peer}-1"));
+        let secret_file = format!("secrets/{key_id}.secret");
+        draft.add_secret(&secret_file, &Secret::generate()?);
+        values.extend([("key", key(&key_id)), ("agent_name", quoted(&agent)), ("secret_file", quoted(&secret_file))]);
+        draft.append(&fill(include_str!("../../../templates/samp-route.toml"), &values));
+        credential = Credential {
+            agent_id: Some(agent),
+            key_id: Some(key_id),
+            secret_file: Some(draft.resolve(secret_file)),
+            ..credential
+        };
+    }
+    // An operator who has narrowed or removed the starter permits does not get them back.
+    let starter = existing.policy_dir.join("samp.cedar");
+    let is_first = existing.fleets.is_empty() && !existing.routes.values().any(|route| &*route.protocol == "samp");
+    if is_first && !draft.resolve(&starter).exists() {
+        draft.add_file(starter, include_str!("../../../policies/samp/starter.cedar"));
+    }
+    Ok(credential)
+}
 
+/// Returns the upstream's table, and where its secret is.
+fn add_upstream(draft: &mut Draft, route: &str, options: &RouteOptions) -> Result<(String, Option<PathBuf>)> {
     let mut upstream = vec![format!("url = {}", quoted(&options.upstream))];
     let upstream_secret_file = (!options.upstream_unsigned).then(|| format!("secrets/{route}-upstream.secret"));
     match &upstream_secret_file {
@@ -62,27 +108,7 @@ pub fn add(
         draft.add_copy(&file, original, Sources::default().text(original, MAX_PEM_BYTES)?.content);
         upstream.push(format!("ca_file = {}", quoted(&file)));
     }
-    let host = options.host.iter().map(|host| format!("host = {}\n", quoted(host)));
-    let values = [
-        ("route", key(route)),
-        ("peer", key(&peer)),
-        ("peer_name", quoted(&peer)),
-        ("key", key(&key_id)),
-        ("agent_name", quoted(&agent)),
-        ("compartment", quoted(&options.compartment)),
-        ("secret_file", quoted(&secret_file)),
-        ("place", host.chain([format!("path = {}", quoted(path))]).collect()),
-        ("upstream", upstream.join("\n")),
-    ];
-    draft.append(&fill(include_str!("../../../templates/samp-route.toml"), &values));
-
-    // An operator who has narrowed or removed the starter permits does not get them back.
-    let starter = existing.policy_dir.join("samp.cedar");
-    if !existing.routes.values().any(|route| &*route.protocol == "samp") && !draft.resolve(&starter).exists() {
-        draft.add_file(starter, include_str!("../../../policies/samp/starter.cedar"));
-    }
-    let upstream_secret_file = upstream_secret_file.map(|file| draft.resolve(file));
-    Ok(Credential { agent_id: agent, key_id, secret_file: draft.resolve(secret_file), upstream_secret_file })
+    Ok((upstream.join("\n"), upstream_secret_file.map(|file| draft.resolve(file))))
 }
 
 /// Returns the agent's id.

@@ -1,0 +1,218 @@
+//! Peers and agents, ready to be judged. An agent is built from the snapshot and its registry entry
+//! when first needed, and again when that entry changes.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::{Arc, OnceLock};
+
+use governor::clock::Clock;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use hornwork_json::Document;
+use http::HeaderValue;
+use parking_lot::RwLock;
+use sha2::{Digest, Sha256};
+
+use super::{Route, Snapshot};
+use crate::credential::Shown;
+use crate::domain::{Name, Refusal};
+use crate::plugin::Plugin;
+use crate::plugin::contract::Checked;
+use crate::policy::{AUTONOMY_CLASSES, Party, Standing, Traits};
+use crate::registry::{Entry, Slot};
+use crate::route::header_text;
+use crate::upstream::Upstream;
+
+/// The limiter counts in nanoseconds.
+const MAX_RATE: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
+
+pub struct Limiter {
+    pub rate: NonZeroU32,
+    bucket: DefaultDirectRateLimiter,
+}
+
+impl Limiter {
+    pub fn new(rate: NonZeroU32) -> Arc<Self> {
+        Arc::new(Self { rate, bucket: RateLimiter::direct(Quota::per_second(rate.min(MAX_RATE))) })
+    }
+
+    pub fn check(&self) -> Result<(), Refusal> {
+        self.bucket.check().map_err(|until| Refusal::RateLimited(until.wait_time_from(self.bucket.clock().now())))
+    }
+}
+
+pub struct Peer {
+    /// What its ids, handles and approvals are kept under. Unlike its id, no manager can change it.
+    pub key: Name,
+    pub standing: Standing,
+    /// The id, as the upstream is told it.
+    pub header: HeaderValue,
+    pub limiter: Arc<Limiter>,
+    /// By whether it showed a certificate, then a tag.
+    as_caller: [[OnceLock<Box<Party>>; 2]; 2],
+    as_callee: OnceLock<Box<Party>>,
+}
+
+impl Peer {
+    pub fn new(key: Name, standing: Standing, limiter: Arc<Limiter>) -> Arc<Self> {
+        let header = header_text(&standing.id);
+        Arc::new(Self { key, standing, header, limiter, as_caller: Default::default(), as_callee: OnceLock::new() })
+    }
+
+    pub fn as_caller(&self, shown: Shown) -> &Party {
+        let [without_certificate, with_certificate] = &self.as_caller;
+        let [without_tag, with_tag] = if shown.certificate { with_certificate } else { without_certificate };
+        if shown.hmac { with_tag } else { without_tag }.get_or_init(|| Party::peer(&self.standing, shown).into())
+    }
+
+    /// A manager, when its agents call it.
+    pub fn as_callee(&self) -> &Party {
+        self.as_callee.get_or_init(|| Party::agent(&self.standing, &Traits::default()).into())
+    }
+}
+
+pub struct Agent {
+    pub slot: Arc<Slot>,
+    pub party: Party,
+    /// The same agent, when it calls.
+    pub as_peer: Arc<Peer>,
+    pub prepared: Prepared,
+    /// In a fleet: the way to the endpoint that it announced.
+    pub(super) upstream: OnceLock<Box<Result<Upstream, String>>>,
+}
+
+impl Agent {
+    pub fn new(slot: Arc<Slot>, standing: Standing, prepared: Prepared, limiter: Arc<Limiter>) -> Arc<Self> {
+        let party = Party::agent(&standing, &prepared.traits);
+        let as_peer = Peer::new(slot.entry.enrolled_as.clone(), Standing { tags: Vec::new(), ..standing }, limiter);
+        Arc::new(Self { slot, party, as_peer, prepared, upstream: OnceLock::new() })
+    }
+
+    pub fn key(&self) -> &Name {
+        &self.slot.entry.enrolled_as
+    }
+}
+
+/// What a plugin made of an agent's document.
+#[derive(Clone)]
+pub struct Prepared {
+    pub document: Arc<Document>,
+    pub traits: Traits,
+    /// A digest of the part whose change needs approval.
+    pub essence: String,
+}
+
+impl Prepared {
+    pub fn new(plugin: &Plugin, checked: Checked) -> Result<Self, Refusal> {
+        let Checked { prepared, significant, autonomy, deployment, .. } = checked;
+        if autonomy.as_deref().is_some_and(|class| !AUTONOMY_CLASSES.contains(&class)) {
+            return Err(plugin.malformed("an autonomy class that policy does not know"));
+        }
+        let document =
+            Document::parse(prepared).map_err(|_| plugin.malformed("a prepared document that is not JSON"))?;
+        // Members may come in any order without that being a change.
+        let significant = crate::evidence::digest(&significant).unwrap_or(significant);
+        let essence = Sha256::digest(serde_json::json!([significant, autonomy, deployment]).to_string());
+        Ok(Self {
+            document: document.into(),
+            traits: Traits { autonomy, deployment },
+            essence: const_hex::encode(essence.split_at(16).0),
+        })
+    }
+
+    /// For an agent with no valid document, which therefore enables nothing.
+    pub fn empty(autonomy: Option<String>) -> Result<Self, Refusal> {
+        Ok(Self {
+            document: Document::parse("{}")?.into(),
+            traits: Traits { autonomy, deployment: None },
+            essence: String::new(),
+        })
+    }
+}
+
+/// The agents of one route or fleet.
+#[derive(Default)]
+pub struct Roster {
+    pub(super) declared: HashMap<Name, Prepared>,
+    built: RwLock<HashMap<Name, Arc<Agent>>>,
+}
+
+impl Roster {
+    pub(super) fn of(declared: HashMap<Name, Prepared>) -> Arc<Self> {
+        Arc::new(Self { declared, built: RwLock::default() })
+    }
+}
+
+impl Snapshot {
+    pub fn fleet_of<'a>(&'a self, entry: &'a Entry) -> Option<&'a Name> {
+        entry.fleet.as_ref().or_else(|| self.settings.agents.get(&entry.enrolled_as)?.fleet.as_ref())
+    }
+
+    /// Nothing if the configuration no longer has a place for this agent, or has given its id to another.
+    pub fn standing(&self, entry: &Entry) -> Option<Standing> {
+        let (id, trust, settings) = (entry.id().clone(), entry.trust, &self.settings);
+        if let Some(agent) = settings.agents.get(&entry.enrolled_as) {
+            return Some(Standing { id, trust, compartment: agent.compartment.clone(), tags: agent.labels.clone() });
+        }
+        let is_taken = |id| settings.peers.contains_key(id) || settings.agents.contains_key(id);
+        let fleet = settings
+            .fleets
+            .get(entry.fleet.as_ref()?)
+            .filter(|_| !is_taken(entry.id()) && !is_taken(&entry.enrolled_as))?;
+        let registration = match &entry.registration {
+            Some(name) => Some(fleet.registrations.get(name)?),
+            None => None,
+        };
+        let compartment =
+            registration.and_then(|registration| registration.compartment.as_ref()).unwrap_or(&fleet.compartment);
+        let tags = fleet.labels.iter().chain(registration.into_iter().flat_map(|registration| &registration.labels));
+        Some(Standing { id, trust, compartment: compartment.clone(), tags: tags.cloned().collect() })
+    }
+
+    pub async fn agent(&self, route: &Route, slot: Arc<Slot>) -> Result<Arc<Agent>, Refusal> {
+        let earlier = route.roster.built.read().get(&slot.entry.enrolled_as).cloned();
+        match earlier {
+            Some(agent) if Arc::ptr_eq(&agent.slot, &slot) => Ok(agent),
+            earlier => Box::pin(self.build_agent(route, slot, earlier)).await,
+        }
+    }
+
+    async fn build_agent(
+        &self,
+        route: &Route,
+        slot: Arc<Slot>,
+        earlier: Option<Arc<Agent>>,
+    ) -> Result<Arc<Agent>, Refusal> {
+        let entry = &slot.entry;
+        let standing = self.standing(entry).ok_or(Refusal::WrongAgent)?;
+        let prepared = match (route.roster.declared.get(&entry.enrolled_as), &entry.profile, &earlier) {
+            (Some(declared), ..) => declared.clone(),
+            (None, _, Some(earlier)) if earlier.slot.entry.profile == entry.profile => earlier.prepared.clone(),
+            (None, Some(profile), _) => {
+                match route.prepare(&profile.agent_id, Document::parse(&*profile.text)?.into()).await {
+                    // The settings or the plugin have changed since it was approved.
+                    Err(Refusal::BadDocument(_)) => Prepared::empty(profile.autonomy.clone())?,
+                    prepared => prepared?,
+                }
+            }
+            (None, None, _) => Prepared::empty(None)?,
+        };
+        let limiter = earlier
+            .map_or_else(|| Limiter::new(self.settings.limits.rate_per_second), |agent| agent.as_peer.limiter.clone());
+        let agent = Agent::new(slot, standing, prepared, limiter);
+        route.roster.built.write().insert(agent.key().clone(), agent.clone());
+        Ok(agent)
+    }
+}
+
+impl Route {
+    /// Checks a document that an agent announced.
+    pub async fn prepare(&self, agent: &Name, document: Arc<Document>) -> Result<Prepared, Refusal> {
+        match self.plugin.check_announced(self.settings.clone(), agent.clone(), document).await? {
+            Ok(checked) => Prepared::new(&self.plugin, checked),
+            Err(problems) => {
+                let first = problems.iter().take(5).map(|problem| format!("{}: {}", problem.pointer, problem.message));
+                Err(Refusal::BadDocument(first.collect::<Vec<_>>().join("; ")))
+            }
+        }
+    }
+}
