@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Setup, exec, pdu, query, until};
 
-fn any_file_holds(path: &Path, needle: &str) -> bool {
+pub fn any_file_holds(path: &Path, needle: &str) -> bool {
     match fs::read_dir(path) {
         Ok(_) if path.is_symlink() => false,
         Ok(mut entries) => entries.any(|entry| any_file_holds(&entry.unwrap().path(), needle)),

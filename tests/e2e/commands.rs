@@ -25,6 +25,12 @@ fn the_demo_tour_passes_in_an_empty_folder() {
         [200, false, null],
         [409, false, "replayed_id"],
         [403, false, "forbidden"],
+        [200, true, null],
+        [403, false, "evidence_missing"],
+        [200, true, null],
+        [403, false, "evidence_missing"],
+        [200, true, null],
+        [403, false, "forbidden"],
     ]);
     assert_eq!(json!(steps), want);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
@@ -47,7 +53,7 @@ fn init_writes_private_secrets_and_never_overwrites() {
         assert_eq!(fs::metadata(made[name].as_str().unwrap()).unwrap().permissions().mode() & 0o777, 0o600);
     }
     let checked = hornwork(&folder.path().join("a b"), &["check", "--json"]).json();
-    assert_eq!([&checked["routes"], &checked["permits"], &checked["warnings"]], [&json!(1), &json!(1), &json!([])]);
+    assert_eq!([&checked["routes"], &checked["permits"], &checked["warnings"]], [&json!(1), &json!(2), &json!([])]);
     hornwork(folder.path(), &init).expect_failure(&["exists"]);
 }
 

@@ -3,10 +3,14 @@
 
 #![cfg(test)]
 
+mod approvals;
 mod audit;
+mod certificates;
 mod commands;
 mod components;
 mod edges;
+mod enrolment;
+mod evidence;
 mod files;
 mod harness;
 mod operations;
@@ -15,4 +19,6 @@ mod policy;
 mod refusals;
 mod reload;
 mod replay;
+mod trust;
 mod upstream;
+mod websocket;

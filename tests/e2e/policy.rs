@@ -23,29 +23,6 @@ fn the_starter_policy_leaves_config_and_exec_off_and_no_policy_permits_nothing()
 }
 
 #[test]
-fn autonomy_classes_are_ceilings() {
-    let setup = Setup::new();
-    let proxy = setup.permit_all().serve();
-    for (class, config_rule, exec_rule) in [
-        ("advisory", Some("baseline/samp-advisory"), Some("baseline/samp-advisory")),
-        ("operational-readonly", None, Some("baseline/samp-readonly")),
-        ("operational-write", None, None),
-        ("critical-write", Some("baseline/samp-critical"), Some("baseline/samp-critical")),
-    ] {
-        setup.write("profiles/samp.toml", crate::harness::PROFILE.replace("operational-write", class));
-        proxy.reload();
-        for (request, rule) in [(query(), None), (config(), config_rule), (exec(), exec_rule)] {
-            match rule {
-                Some(rule) => {
-                    assert_eq!(proxy.expect_refusal(DENIED, || proxy.send(&request)).1["rules"], json!([rule]))
-                }
-                None => assert_eq!(proxy.send(&request).status(), 200, "{class}"),
-            }
-        }
-    }
-}
-
-#[test]
 fn only_the_trusted_call_or_are_called_except_to_query_a_quarantined_agent() {
     let setup = Setup::new();
     let proxy = setup.permit_all().serve();

@@ -88,7 +88,9 @@ impl Builder<'_> {
                 fleet.by_token.insert(sha256_hex(token.reveal()), name.clone())
             }
             _ => {
-                return Err(config.problem(&keys, "give either a token (`token_file` or `token_env`) or a `thumbprint`"));
+                return Err(
+                    config.problem(&keys, "give either a token (`token_file` or `token_env`) or a `thumbprint`")
+                );
             }
         };
         if let Some(earlier) = earlier {

@@ -1,4 +1,4 @@
-//! A SAMP agent with no defences of its own. A request's `mock` member tells it how to answer.
+//! A SAMP agent, or manager, with no defences of its own. A request's `mock` member tells it how to answer.
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
-use super::{Connection, Key, Message, timestamp, until};
+use super::{Connection, Key, Message, agent_key, timestamp, until};
 
 pub struct Agent {
     pub address: SocketAddr,
@@ -80,6 +80,10 @@ impl Agent {
                 received.len()
             };
             let (request, key) = (request.body, self.key.lock().clone());
+            let key = match (key, request["agent_id"].as_str()) {
+                (Some(key), Some(id)) if key.secret == Self::SECRET && id != "helpdesk" => Some(agent_key(id)),
+                (key, _) => key,
+            };
             let mock = &request["mock"];
             if mock["hold"] == true {
                 until("the test releases the agent", || !self.holding.load(SeqCst));
@@ -109,6 +113,7 @@ fn payload(request: &Value, run: usize) -> Value {
         Some("subscribe") => {
             json!({"subscription_id": format!("sub-{run}"), "ttl_seconds": request["payload"]["ttl_seconds"]})
         }
+        Some("discover") => json!({"state": "trusted", "manager_version": "0.1"}),
         Some("unsubscribe") => json!({"cancelled": true}),
         Some("config") => json!({"applied": ["system.log_level"], "rejected": []}),
         Some("exec") => json!({"result": "success", "output": {"run": run}}),

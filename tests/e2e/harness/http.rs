@@ -36,6 +36,11 @@ impl Message {
         self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
+    /// A member of the SAMP error.
+    pub fn error(&self, member: &str) -> &str {
+        self.body["payload"]["error"][member].as_str().unwrap_or_else(|| panic!("no {member} in {}", self.text))
+    }
+
     /// The status, and the SAMP error code or "".
     pub fn outcome(&self) -> (u16, &str) {
         (self.status(), self.body["payload"]["error"]["code"].as_str().unwrap_or_default())

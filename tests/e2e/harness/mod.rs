@@ -1,12 +1,16 @@
 mod agent;
+mod fleet;
 mod http;
+mod issuer;
 mod pdu;
 mod proxy;
 
 use std::time::{Duration, Instant};
 
 pub use agent::Agent;
+pub use fleet::{Fleet, agent_key, from_agent, to_agent};
 pub use http::{Connection, Message, client_tls};
+pub use issuer::Issuer;
 pub use pdu::{Key, exec, pdu, query, timestamp};
 pub use proxy::{PERMIT_ALL, PROFILE, Proxy, Setup, hornwork};
 

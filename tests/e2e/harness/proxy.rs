@@ -122,6 +122,17 @@ impl Setup {
         key
     }
 
+    /// Adds an operator, and returns the flag that acts as it.
+    pub fn add_operator(&self, name: &str, settings: &str) -> String {
+        self.write(format!("secrets/{name}.token"), format!("the long token of {name}"));
+        self.configure(&format!("[operators.{name}]\ntoken_file = \"secrets/{name}.token\"\n{settings}"));
+        format!("--token-file=secrets/{name}.token")
+    }
+
+    pub fn make_critical(&self) -> &Self {
+        self.replace("profiles/samp.toml", "operational-write", "critical-write").permit_all()
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Run {
         hornwork(self.folder.path(), arguments)
     }

@@ -1,6 +1,7 @@
 //! `demo`: sample agents behind the real proxy, set up by the real `init`.
 
 mod agent;
+mod fleet_tour;
 mod tour;
 
 use std::fs;
@@ -15,6 +16,7 @@ use serde_json::json;
 use self::agent::SampleAgent;
 use super::Output;
 use super::admin::read_secret;
+use super::evidence::{issuer_table, make_key};
 use super::serve::start_logging;
 use super::setup::{self, AddRoute, Created, Init};
 use crate::credential::Signer;
@@ -29,19 +31,30 @@ agents = ["payments"]
 secret_file = "secrets/manager-payments.secret"
 "#;
 
+const DEPLOYER_SECRET: &str = "secrets/fleet/deployer.agent";
+const ISSUER_KEY: &str = "secrets/verifier.key";
+
 struct Stage {
     config: PathBuf,
     helpdesk: Arc<SampleAgent>,
     payments: Arc<SampleAgent>,
+    /// The fleet's manager, and the one agent that will enrol with it.
+    manager: Arc<SampleAgent>,
+    deployer: Arc<SampleAgent>,
+    url: String,
 }
 
 pub async fn run(once: bool, output: Output) -> Result<()> {
     start_logging(tracing::Level::WARN);
     let folder = tempfile::Builder::new().prefix("hornwork-demo-").tempdir()?;
-    let stage = Stage::build(folder.path()).await?;
+    let mut stage = Stage::build(folder.path()).await?;
     let mut server = Server::start(&stage.config, 1)?;
+    stage.url.clone_from(&server.url);
     let config = stage.config.display();
-    output.say(&format!("Hornwork is on {}, in front of two sample SAMP agents: helpdesk and payments.", server.url));
+    output.say(&format!(
+        "Hornwork is on {}, before two sample SAMP agents, helpdesk and payments, and a fleet.",
+        server.url
+    ));
     let toured = tour::run(&stage, output).await;
     if let Ok(steps) = &toured {
         output.report(&json!({"url": server.url, "config": stage.config, "steps": steps}), []);
@@ -50,7 +63,7 @@ pub async fn run(once: bool, output: Output) -> Result<()> {
         let program = std::env::current_exe()?;
         output.say("");
         output.say("Still serving; Ctrl-C stops it and removes the set-up. In another terminal, try:");
-        for verb in ["samp send --route samp query system.status model.primary", "audit tail", "status"] {
+        for verb in ["samp send --route samp query system.status model.primary", "agent list", "audit tail", "status"] {
             output.say(&format!("  {} --config {config} {verb}", program.display()));
         }
         output.say(&format!("or edit the policies in {}.", stage.config.with_file_name("policies").display()));
@@ -82,13 +95,24 @@ impl Stage {
         )?;
         give_secret(&helpdesk, &first)?;
         give_secret(&payments, &second)?;
+        let (manager, deployer) = (SampleAgent::start().await?, SampleAgent::start().await?);
+        let fleet =
+            ["add", "fleet", "--protocol=samp", "--fleet", "--upstream", &manager.url, "--endpoint", &deployer.url];
+        give_secret(&manager, &setup::add_route(&first.config, &AddRoute::try_parse_from(fleet)?)?)?;
+        let secret = Secret::generate()?;
+        secret.save(&folder.join(DEPLOYER_SECRET))?;
+        deployer.signer.get_or_init(|| Signer { hash: KeyedHash::new(&secret), key_id: None });
+        let issuer = issuer_table("verifier", &make_key(&folder.join(ISSUER_KEY))?);
         Secret::generate()?.save(&folder.join("secrets/manager-payments.secret"))?;
-        fs::File::options().append(true).open(&first.config)?.write_all(CROSSING_KEY.as_bytes())?;
-        Ok(Self { config: first.config, helpdesk, payments })
+        fs::File::options()
+            .append(true)
+            .open(&first.config)?
+            .write_all(format!("{CROSSING_KEY}\n{issuer}").as_bytes())?;
+        Ok(Self { config: first.config, helpdesk, payments, manager, deployer, url: String::new() })
     }
 
     fn requests_seen(&self) -> usize {
-        self.helpdesk.requests() + self.payments.requests()
+        [&self.helpdesk, &self.payments, &self.manager, &self.deployer].iter().map(|agent| agent.requests()).sum()
     }
 }
 

@@ -18,7 +18,7 @@ use crate::cli::{Output, audit};
 use crate::reload::Reloaded;
 
 const EXEC_PERMIT: &str = r#"@id("reset-sessions")
-permit (principal == Peer::"manager", action == Samp::Action::"exec", resource)
+permit (principal, action == Samp::Action::"exec", resource)
 when { context.command == "session_reset" };
 "#;
 
@@ -33,14 +33,14 @@ pub struct Step {
     cause: Option<Value>,
 }
 
-struct Tour<'a> {
-    stage: &'a Stage,
+pub struct Tour<'a> {
+    pub stage: &'a Stage,
     output: Output,
     steps: Vec<Step>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+pub enum Reach {
     Agent,
     ProxyOnly,
 }
@@ -77,6 +77,8 @@ pub async fn run(stage: &Stage, output: Output) -> Result<Vec<Step>> {
     let title = "A valid key and a permit, but payments is in another compartment.";
     tour.step(title, &crossing, fresh(&crossing, Operation::Query, &query)?, 403, Reach::ProxyOnly).await?;
 
+    super::fleet_tour::run(&mut tour).await?;
+
     output.say("");
     output.say("Every one of these is in the hash-chained audit log:");
     audit::describe(&audit::verify(&stage.config, &audit::Verify::default())?)
@@ -90,14 +92,15 @@ impl Tour<'_> {
         Manager::new(&self.stage.config, &Target { route: Some(route.to_owned()), ..Target::default() })
     }
 
-    async fn step(
+    /// Returns the payload that came back.
+    pub async fn step(
         &mut self,
         title: &'static str,
         manager: &Manager,
         request: Bytes,
         status: u16,
         reach: Reach,
-    ) -> Result<()> {
+    ) -> Result<Value> {
         self.output.say("");
         self.output.say(&format!("{}. {title}", self.steps.len() + 1));
         let seen = self.stage.requests_seen();
@@ -109,28 +112,26 @@ impl Tour<'_> {
             (Some(code), Some(decision)) => {
                 let record = self.record(decision).await?;
                 let field = |name| record.get(name).map(|value| format!(" {name}={value}")).unwrap_or_default();
-                self.detail(&format!("manager  {} {code}", answer.status));
-                self.detail(&format!("audit   {}{}", field("cause"), field("rules")));
+                self.detail(&format!("sender    {} {code}", answer.status));
+                self.detail(&format!("audit    {}{}", field("cause"), field("rules")));
                 cause = record.get("cause").cloned();
             }
-            _ => self.detail(&format!("manager  {} {}", answer.status, at("/payload"))),
+            _ => self.detail(&format!("sender    {} {}", answer.status, at("/payload"))),
         }
-        self.detail(if reached_agent { "agent    received it" } else { "agent    received nothing" });
+        self.detail(if reached_agent { "receiver  got it" } else { "receiver  got nothing" });
         ensure!(
             answer.status == status && reached_agent == (reach == Reach::Agent),
             "that is not what should have happened"
         );
         self.steps.push(Step { title, status: answer.status, reached_agent, cause });
-        Ok(())
+        Ok(at("/payload").clone())
     }
 
     async fn edit_policy(&self) -> Result<()> {
         fs::write(self.stage.config.with_file_name("policies/exec.cedar"), EXEC_PERMIT)?;
         let reloaded: Reloaded = Access::default().post(&self.stage.config, "/v1/reload", &()).await?;
-        self.output.say("");
-        self.output
-            .say(&format!("   The operator writes policies/exec.cedar, and snapshot {} goes live:", reloaded.snapshot));
-        EXEC_PERMIT.lines().for_each(|line| self.detail(line));
+        let what = format!("The operator writes policies/exec.cedar, and snapshot {} goes live:", reloaded.snapshot);
+        self.aside(&what, EXEC_PERMIT.lines().map(str::to_owned));
         Ok(())
     }
 
@@ -143,6 +144,13 @@ impl Tour<'_> {
             }
         }
         bail!("decision {decision} has no audit record")
+    }
+
+    /// Tells of something that happens between steps.
+    pub fn aside(&self, what: &str, details: impl IntoIterator<Item = String>) {
+        self.output.say("");
+        self.output.say(&format!("   {what}"));
+        details.into_iter().for_each(|line| self.detail(&line));
     }
 
     fn detail(&self, line: &str) {
