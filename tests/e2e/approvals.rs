@@ -160,3 +160,14 @@ fn waiting_for_approval_spends_no_evidence_and_a_signed_deny_beats_an_approval()
     });
     assert_eq!(proxy.send(&with_evidence).status(), 200);
 }
+
+#[test]
+fn evidence_does_not_overrule_an_approvers_denial() {
+    let setup = Setup::new();
+    let issuer = Issuer::trusted(&setup, "verifier", "");
+    let (proxy, request) = (setup.make_critical().serve(), exec());
+    let refusal = proxy.send(&request);
+    setup.run(&["approval", "deny", refusal.error("approval_id"), "--json"]).json();
+    let with_evidence = carrying(&request, issuer.allow(&request, Some(refusal.error("challenge_ref"))));
+    proxy.expect_refusal((403, "policy_denied", "approval_denied"), || proxy.send(&with_evidence));
+}

@@ -152,6 +152,7 @@ fn an_assigned_id_is_used_from_then_on_and_cannot_be_anothers() {
     };
     assert_eq!(assign("a", "agent-001").body["payload"]["assigned_id"], "agent-001");
     assert_eq!(fleet.post(&proxy, &agent_key("a").sign(&from_agent("agent-001", "ping", json!({})))).status(), 200);
+    assert_eq!(fleet.post(&proxy, &agent_key("b").sign(&from_agent("agent-001", "ping", json!({})))).status(), 401);
     for taken in ["a", "agent-001", "helpdesk", "manager", "reserved", " "] {
         assert_eq!(assign("b", taken).outcome(), (500, "internal_error"), "{taken}");
         assert_eq!(fleet.show(&proxy, "b")["trust"], "pending");
@@ -226,4 +227,105 @@ fn a_push_needs_a_live_subscription_of_its_own_agent_and_gaps_are_counted() {
     assert_eq!(proxy.status()["sequence_gaps"], 1);
     fleet.order(&proxy, "a", pdu("unsubscribe", json!({"subscription_id": "sub-1"})));
     fleet.expect_refusal(&proxy, unknown, || push("a", 6));
+}
+
+#[test]
+fn a_manager_cannot_rename_an_agent_out_of_a_policy() {
+    let fleet = Fleet::new("", &["a"]);
+    let rule = r#"forbid (principal, action == Samp::Action::"exec", resource == Agent::"a");"#;
+    let proxy = fleet.setup.write("policies/not-a.cedar", rule).serve();
+    fleet.report(&proxy, &answered(fleet.discover("a"), json!({"state": "trusted", "assigned_id": "other"})));
+    assert_eq!(fleet.show(&proxy, "a")["id"], "other");
+    assert_eq!(fleet.order(&proxy, "a", query()).status(), 200);
+    fleet.expect_refusal(&proxy, FORBIDDEN, || fleet.order(&proxy, "other", exec()));
+}
+
+#[test]
+fn a_revoked_agents_registration_enrols_and_speaks_for_nobody_else() {
+    let fleet = Fleet::new("accept_unauthenticated = true", &[]);
+    let key = agent_key("x");
+    fleet.setup.write("token", "a token").write("x", &key.secret);
+    let proxy = fleet.setup.configure("registrations.first = { token_file = \"token\", secret_file = \"x\" }").serve();
+    let with_token = |mut message: Value| {
+        message["payload"]["enrollment_token"] = json!("a token");
+        fleet.post(&proxy, &key.sign(&message))
+    };
+    assert_eq!(with_token(fleet.discover("x")).status(), 200);
+    proxy.run(&["agent", "revoke", "x", "--json"]).json();
+    proxy.edit("registrations.first", "registrations.renamed").configure("[agents.x]\ntrust = \"revoked\"");
+    proxy.reload();
+    fleet.expect_refusal(&proxy, NOT_ENROLLED, || with_token(fleet.discover("x2")));
+    fleet.post(&proxy, &fleet.discover("stranger"));
+    proxy.run(&["agent", "approve", "stranger", "--json"]).json();
+    fleet.expect_refusal(&proxy, (403, "policy_denied", "key_not_for_agent"), || {
+        with_token(from_agent("stranger", "ping", json!({})))
+    });
+}
+
+#[test]
+fn a_strangers_announcement_neither_blocks_an_id_nor_lends_it_a_profile() {
+    let fleet = Fleet::new("accept_unauthenticated = true", &["a", "b"]);
+    let proxy = fleet.setup.serve();
+    let mut discover = fleet.discover("a");
+    discover["payload"]["profile"]["model"] = json!({"api_key": "zq-secret"});
+    [discover, fleet.discover("agent-001")]
+        .iter()
+        .for_each(|discover| assert_eq!(fleet.post(&proxy, discover).status(), 200));
+    assert_eq!(fleet.show(&proxy, "a")["profile"]["content"]["model"]["api_key"], "[masked]");
+    let assigning = answered(fleet.discover("b"), json!({"state": "trusted", "assigned_id": "agent-001"}));
+    assert_eq!(fleet.report(&proxy, &assigning).status(), 200);
+
+    proxy.run(&["agent", "approve", "a", "--json"]).json();
+    let mut real = fleet.discover("a");
+    real["payload"]["profile"]["autonomy_class"] = json!("critical-write");
+    fleet.report(&proxy, &real);
+    fleet.expect_refusal(&proxy, (403, "exec_disabled", "exec_disabled"), || fleet.order(&proxy, "a", exec()));
+    assert_eq!(fleet.show(&proxy, "a")["proposed"]["autonomy_class"], "critical-write");
+}
+
+#[test]
+fn past_their_budget_heartbeats_are_counted_in_a_summary() {
+    let fleet = Fleet::new("[audit]\nheartbeat_budget = 2", &["a"]);
+    let proxy = fleet.setup.serve();
+    fleet.enrol(&proxy, "a");
+    let responses: Vec<_> = (0..30).map(|_| fleet.report(&proxy, &from_agent("a", "ping", json!({})))).collect();
+    proxy.stop();
+    let records = fleet.setup.records();
+    let alone = records.iter().filter(|record| record["action"] == "Samp::ping").count() as u64;
+    let counted: u64 = records.iter().filter_map(|record| record["routes"]["lab"].as_u64()).sum();
+    assert!(alone + counted == 30 && counted > alone);
+    assert!(responses.iter().all(|response| fleet.setup.record_of(response).is_object()));
+}
+
+#[test]
+fn an_agents_claims_about_itself_earn_it_nothing() {
+    let fleet = Fleet::new("manual_approval = true", &["parent", "child"]);
+    let claim =
+        r#"@id("claimed") permit (principal, action, resource) when { resource.claimed_deployment == "gateway" };"#;
+    let proxy = fleet.setup.write("policies/claim.cedar", claim).serve();
+    let mut parent = fleet.discover("parent");
+    parent["payload"]["profile"]["autonomy_class"] = json!("critical-write");
+    parent["payload"]["profile"]["deployment"] =
+        json!({"endpoint_model": "gateway", "independently_enforceable_operations": ["exec"]});
+    fleet.report(&proxy, &parent);
+    proxy.run(&["agent", "approve", "parent", "--json"]).json();
+    assert_eq!(proxy.record_of(&fleet.order(&proxy, "parent", query()))["rules"][1], "claimed");
+    fleet.expect_refusal(&proxy, (403, "policy_denied", "approval_needed"), || fleet.order(&proxy, "parent", exec()));
+
+    let mut child = fleet.discover("child");
+    child["payload"]["profile"]["parent_agent_id"] = json!("parent");
+    assert_eq!(fleet.report(&proxy, &child).body["payload"]["state"], "pending");
+    child["request_id"] = json!(uuid::Uuid::new_v4());
+    child["payload"]["profile"].as_object_mut().unwrap().remove("exec_policy");
+    fleet.expect_refusal(&proxy, (400, "profile_invalid", "profile_invalid"), || fleet.report(&proxy, &child));
+}
+
+#[test]
+fn strangers_have_a_rate() {
+    let fleet = Fleet::new("accept_unauthenticated = true\nunauthenticated_per_second = 1", &[]);
+    let proxy = fleet.setup.serve();
+    let attempt = || Some(fleet.post(&proxy, &fleet.discover("new"))).filter(|response| response.status() != 200);
+    fleet.expect_refusal(&proxy, (429, "rate_limited", "rate_limited"), || {
+        crate::harness::eventually("the rate is exceeded", attempt)
+    });
 }

@@ -225,14 +225,21 @@ fn evidence_in_a_reply_is_validated_and_marked() {
         (claims["phase"], claims["policy_outcome"]) = (json!("post_execution"), json!(outcome));
         issuer.wrap(claims)
     };
-    let pieces = json!([after(&request, "deny"), after(&exec(), "allow"), {"evidence_format": "other", "processing_status": "verified"}]);
+    let mut misquoted = after(&request, "allow");
+    misquoted["correlation"] = json!({"command": "flush"});
+    let pieces = json!([after(&request, "deny"), after(&exec(), "allow"), misquoted, {"evidence_format": "other", "processing_status": "verified"}]);
     request["mock"] = json!({"reply": {"payload": {"result": "success", "runtime_evidence": pieces}}});
     let response = proxy.send(&request);
     let marks = response.body["payload"]["runtime_evidence"].as_array().unwrap().iter();
     let marks: Vec<_> = marks.map(|piece| json!([piece["policy_outcome"], piece["processing_status"]])).collect();
     assert_eq!(
         json!(marks),
-        json!([["deny", "verified"], ["indeterminate", "unverifiable"], ["indeterminate", "unsupported"]])
+        json!([
+            ["deny", "verified"],
+            ["indeterminate", "unverifiable"],
+            ["indeterminate", "unverifiable"],
+            ["indeterminate", "unsupported"]
+        ])
     );
     let notes = &setup.record_of(&response)["notes"];
     assert_eq!(

@@ -46,6 +46,17 @@ fn configuration_mistakes() {
             "[[grants]]\nfrom = \"a\"\nto = \"b\"\nactions = [\"query\"]\n[admin]",
             "did you mean `Samp::query`?",
         ),
+        (
+            "[admin]",
+            "[fleets.f]\npath = \"/samp\"\nupstream.url = \"http://localhost:1\"\n[admin]",
+            "same host and path",
+        ),
+        ("[admin]", "[fleets.f]\nendpoints = [\"http://agents.example\"]\n[admin]", "entry 1"),
+        (
+            "[admin]",
+            "[issuers.i]\nvalidator = \"jws\"\npublic_key = \"abcd\"\n[admin]",
+            "not an Ed25519, P-256 or RSA public key",
+        ),
         ("[admin]", "[limits]\nprofile_size = 100\n[admin]", "larger than the limit of 100 bytes"),
     ] {
         setup.write("hornwork.toml", &good).edit(old, new).refused().expect_failure(&["hornwork.toml:", message]);

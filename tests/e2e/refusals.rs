@@ -191,9 +191,9 @@ fn an_agent_that_is_not_the_routes_or_the_keys() {
     let setup = Setup::new();
     setup.configure("[agents.other]\ntrust = \"trusted\"").edit("agents = [\"helpdesk\"]", "agents = [\"other\"]");
     let proxy = setup.serve();
-    proxy.expect_refusal((404, "invalid_value", "wrong_agent"), || {
-        proxy.send(&with(query(), "agent_id", json!("other")))
-    });
+    for id in [json!("other"), json!(""), json!(1)] {
+        proxy.expect_refusal((404, "invalid_value", "wrong_agent"), || proxy.send(&with(query(), "agent_id", id)));
+    }
     proxy.expect_refusal((403, "policy_denied", "key_not_for_agent"), || proxy.send(&query()));
 }
 

@@ -214,3 +214,13 @@ fn a_twin_is_judged_on_the_policy_in_force_when_its_wait_ends() {
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 403]);
 }
+
+#[test]
+fn a_config_is_applied_once() {
+    let setup = Setup::new();
+    let proxy = setup.permit_all().serve();
+    let mut request = crate::harness::pdu("config", json!({"fields": {"system.log_level": "info"}}));
+    assert_eq!((proxy.send(&request).text, setup.agent.count()), (proxy.send(&request).text, 1));
+    request["payload"]["fields"]["system.log_level"] = json!("debug");
+    proxy.expect_refusal(REPLAYED, || proxy.send(&request));
+}

@@ -196,3 +196,26 @@ fn when_the_store_fails_a_restriction_holds_and_a_release_does_not() {
     setup.run(&["agent", "release", "helpdesk"]).expect_failure(&["nothing changed"]);
     proxy.expect_refusal((403, "policy_denied", "forbidden"), || proxy.send(&exec()));
 }
+
+#[test]
+fn an_exec_that_a_quarantine_overtakes_is_not_forwarded() {
+    let setup = Setup::new();
+    let proxy = setup.permit_all().serve();
+    proxy.send(&exec());
+    // Holding the database keeps the EXEC waiting between its verdict and the agent.
+    let database = rusqlite::Connection::open(setup.path("state/state.db")).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let token = setup.read("secrets/admin.token");
+    proxy.expect_refusal((403, "policy_denied", "trust_changed"), || {
+        std::thread::scope(|threads| {
+            let sending = threads.spawn(|| proxy.send(&exec()));
+            until("it has been judged", || proxy.status()["durable_records"] == 4);
+            threads.spawn(|| proxy.admin("POST /v1/agents/helpdesk/quarantine", token.trim_end()));
+            until("it is in force", || {
+                proxy.admin("GET /v1/agents/helpdesk", token.trim_end()).body["trust"] == "quarantined"
+            });
+            database.execute_batch("COMMIT").unwrap();
+            sending.join().unwrap()
+        })
+    });
+}

@@ -8,7 +8,7 @@ use rustls::{ClientConnection, StreamOwned};
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{self, Message as Frame, WebSocket};
 
-use crate::harness::{Connection, Proxy, Setup, client_tls, eventually, exec, query};
+use crate::harness::{Connection, Fleet, Proxy, Setup, agent_key, client_tls, eventually, exec, from_agent, query};
 
 type Socket = WebSocket<StreamOwned<ClientConnection, TcpStream>>;
 
@@ -19,13 +19,20 @@ fn bridged() -> Setup {
 }
 
 fn open(proxy: &Proxy) -> Socket {
+    open_at(proxy, "/samp")
+}
+
+fn open_at(proxy: &Proxy, path: &str) -> Socket {
     let session = ClientConnection::new(
         Arc::new(client_tls(&proxy.path("tls/ca.pem"), rustls::ALL_VERSIONS)),
         "localhost".try_into().unwrap(),
     );
-    tungstenite::client("ws://localhost/samp", StreamOwned::new(session.unwrap(), Connection::socket(proxy.address)))
-        .unwrap()
-        .0
+    tungstenite::client(
+        format!("ws://localhost{path}"),
+        StreamOwned::new(session.unwrap(), Connection::socket(proxy.address)),
+    )
+    .unwrap()
+    .0
 }
 
 fn next(socket: &mut Socket) -> Frame {
@@ -82,7 +89,7 @@ fn each_frame_is_judged_and_a_socket_carries_one_pair() {
 #[test]
 fn an_idle_socket_closes_when_its_standing_ends() {
     let setup = bridged();
-    let proxy = setup.serve();
+    let proxy = setup.configure("[agents.other]\ntrust = \"trusted\"").serve();
     let mut socket = bound(&proxy);
     setup.run(&["agent", "quarantine", "helpdesk", "--json"]).json();
     assert_eq!(call(&mut socket, &setup.key.sign(&query()))["direction"], "response");
@@ -93,6 +100,7 @@ fn an_idle_socket_closes_when_its_standing_ends() {
     let trusted = "[peers.manager]\ntrust = \"trusted\"";
     for (file, old, new) in [
         ("hornwork.toml", trusted, "[peers.manager]\ntrust = \"revoked\""),
+        ("hornwork.toml", "agents = [\"helpdesk\"]", "agents = [\"other\"]"),
         ("secrets/manager-1.secret", &setup.key.secret, "a rotated secret, long enough"),
     ] {
         let mut socket = bound(&proxy);
@@ -125,4 +133,35 @@ fn sockets_and_frames_have_limits() {
     proxy.reload();
     assert!(matches!(close_code(&mut open(&proxy)), 1001 | 1008));
     assert_eq!(setup.agent.count(), 0);
+}
+
+#[test]
+fn notifications_keep_their_order_and_a_forgotten_agents_socket_closes() {
+    let fleet = Fleet::new("", &["a"]);
+    let proxy = fleet.setup.edit("lab-manager\" }", "lab-manager\", websocket = false }").serve();
+    fleet.enrol(&proxy, "a");
+    let mut socket = open_at(&proxy, "/lab");
+    for number in 0..50 {
+        let push = from_agent("a", "push", json!({"event": "alert", "data": {"number": number}}));
+        socket.write(Frame::text(agent_key("a").sign(&push).to_string())).unwrap();
+    }
+    socket.flush().unwrap();
+    (0..50).for_each(|_| drop(next(&mut socket)));
+    let numbers =
+        fleet.manager.received().into_iter().filter_map(|push| push.body["payload"]["data"]["number"].as_u64());
+    assert!(numbers.eq(0..50));
+    proxy.run(&["agent", "forget", "a", "--json"]).json();
+    assert_eq!(close_code(&mut socket), 1008);
+}
+
+#[test]
+fn neither_a_stranger_nor_one_key_can_hold_many_sockets() {
+    let setup = bridged();
+    let proxy = setup.serve();
+    let mut stranger = open(&proxy);
+    (0..40).for_each(|_| stranger.write(Frame::text("{}")).unwrap());
+    stranger.flush().unwrap();
+    assert!(std::iter::repeat_with(|| next(&mut stranger)).take(41).any(|frame| frame.is_close()));
+    let _held = [(); 16].map(|()| bound(&proxy));
+    assert_eq!(close_code(&mut bound(&proxy)), 1013);
 }

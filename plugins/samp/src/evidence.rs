@@ -40,7 +40,7 @@ pub fn params(payload: Value<'_>) -> &str {
 pub(crate) fn gate(context: &Context, pdu: &Pdu, plan: &mut Plan) -> Result<(), Refusal> {
     let operation = pdu.operation.name();
     let shown = pdu.payload.members().filter(|(name, _)| *name != MEMBER);
-    let masks = shown.flat_map(|(name, value)| mask::member(name, value, "/payload")).collect();
+    let masks = shown.flat_map(|(name, value)| mask::member(name, value, "/payload", mask::Extent::Words)).collect();
     plan.intent = Some(Intent { text: action(context.agent, operation, pdu.payload), masks });
 
     let command = pdu.payload.get("command").and_then(Value::as_str).filter(|_| operation == "exec");
@@ -128,7 +128,17 @@ fn piece(wrapper: Value, at: Option<&str>) -> Result<Piece, Refusal> {
         }),
         _ => Content::Inline(evidence.map_or("null", Value::raw).to_owned()),
     };
-    Ok(Piece { format: format.unwrap_or_default().to_owned(), content, marks: at.map(marks).unwrap_or_default() })
+    let claimed =
+        |name| if name == "phase" { wrapper.get(name) } else { wrapper.get("correlation")?.get(name) }?.as_str();
+    let quoted = BINDINGS
+        .into_iter()
+        .filter_map(|name| Some((name.to_owned(), claimed(name)?.trim_start_matches("sha256:").to_owned())));
+    Ok(Piece {
+        format: format.unwrap_or_default().to_owned(),
+        quoted: quoted.collect(),
+        content,
+        marks: at.map(marks).unwrap_or_default(),
+    })
 }
 
 /// The receiver may go by the wrapper, so it is made to say what was signed.

@@ -6,9 +6,9 @@ use hornwork_plugin_sdk::{
 };
 
 use crate::error::Code;
-use crate::evidence;
 use crate::pdu::{Draft, Pdu, VERSION, fields, optional};
 use crate::reply::subscription_handle;
+use crate::{evidence, profile};
 
 const STATES: [&str; 8] =
     ["discovered", "pending", "trusted", "quarantined", "rejected", "offline", "stale", "revoked"];
@@ -29,8 +29,11 @@ pub fn discover(context: &Context, pdu: &Pdu, plan: &mut Plan) -> Result<(), Ref
                 .because(format!("`{operation}` is advertised, so `{operation}_policy` is required")));
         }
     }
-    plan.announcement =
-        Some(Announcement { document: profile.raw().to_owned(), endpoint_pointer: "/payload/endpoint".to_owned() });
+    plan.announcement = Some(Announcement {
+        document: profile.raw().to_owned(),
+        masks: profile::masks(profile),
+        endpoint_pointer: "/payload/endpoint".to_owned(),
+    });
     if context.sender == Sender::Stranger {
         // The same answer whatever the registry holds, so that it tells a stranger nothing.
         let payload = &ObjectWriter::new().string("state", "pending").string("manager_version", VERSION).finish();

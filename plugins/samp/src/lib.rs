@@ -35,6 +35,7 @@ impl Protocol for Samp {
             schema: include_str!("../policies/schema.cedarschema").into(),
             baseline: include_str!("../policies/baseline.cedar").into(),
             state_changing: state_changing.map(|operation| operation.name().into()).into(),
+            heartbeats: vec![Operation::Ping.name().into()],
             refusal_codes: Code::ALL
                 .map(Code::name)
                 .into_iter()

@@ -4,6 +4,15 @@ use hornwork_plugin_sdk::Edit;
 use hornwork_plugin_sdk::json::{Kind, Value, pointer_to, quote};
 
 const MASK: &str = "[masked]";
+const KEY_BLOCK: &str = "PRIVATE KEY-----";
+
+/// How much of a string goes when a credential is found inside it.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Whole,
+    /// For approvers: a caller must not be able to hide a value from them by adding `token=x` to it.
+    Words,
+}
 
 /// Endings of names, without case or separators, that hold a credential.
 const SECRET_NAMES: [&str; 22] = [
@@ -55,9 +64,17 @@ const KEY_PREFIXES: [(&str, usize); 19] = [
 ];
 
 /// Edits that replace each credential in a member of the object at `parent`.
-pub fn member(name: &str, value: Value, parent: &str) -> Vec<Edit> {
-    let mut search = Search { root: parent, path: Vec::new(), edits: Vec::new() };
+pub fn member(name: &str, value: Value, parent: &str, extent: Extent) -> Vec<Edit> {
+    let mut search = Search { root: parent, extent, path: Vec::new(), edits: Vec::new() };
     search.member(name, value, Under::Ordinary);
+    search.edits
+}
+
+/// The same for a field of a profile, whose category's name counts too.
+pub fn field(category: &str, name: &str, value: Value) -> Vec<Edit> {
+    let mut search =
+        Search { root: &pointer_to("", category), extent: Extent::Whole, path: Vec::new(), edits: Vec::new() };
+    search.member(name, value, classify(category));
     search.edits
 }
 
@@ -76,6 +93,7 @@ enum Step<'a> {
 
 struct Search<'a> {
     root: &'a str,
+    extent: Extent,
     path: Vec<Step<'a>>,
     edits: Vec<Edit>,
 }
@@ -87,11 +105,17 @@ impl<'a> Search<'a> {
             Kind::Array => value.items().enumerate().for_each(|(at, item)| self.descend(Step::Item(at), item, under)),
             Kind::String => {
                 let text = value.as_str().unwrap_or_default();
-                if !text.is_empty() && (under != Under::Ordinary || holds_credential(text)) {
-                    self.mask();
+                match (under, self.extent) {
+                    _ if text.is_empty() || (under == Under::Ordinary && !holds_credential(text)) => {}
+                    (Under::Ordinary, Extent::Words) => {
+                        let shown = words(text)
+                            .flat_map(|(word, rest, is_credential)| [if is_credential { MASK } else { word }, rest]);
+                        self.replace(&shown.collect::<String>());
+                    }
+                    _ => self.replace(MASK),
                 }
             }
-            Kind::Number if under == Under::PasswordName => self.mask(),
+            Kind::Number if under == Under::PasswordName => self.replace(MASK),
             Kind::Number | Kind::Boolean | Kind::Null => {}
         }
     }
@@ -107,12 +131,12 @@ impl<'a> Search<'a> {
         self.path.pop();
     }
 
-    fn mask(&mut self) {
+    fn replace(&mut self, text: &str) {
         let pointer = self.path.iter().fold(self.root.to_owned(), |parent, step| match step {
             Step::Member(name) => pointer_to(&parent, name),
             Step::Item(position) => pointer_to(&parent, &position.to_string()),
         });
-        self.edits.push(Edit { pointer, value: Some(quote(MASK)) });
+        self.edits.push(Edit { pointer, value: Some(quote(text)) });
     }
 }
 
@@ -130,10 +154,13 @@ fn classify(name: &str) -> Under {
     }
 }
 
-fn holds_credential(text: &str) -> bool {
+/// Each word of `text`, what follows it, and whether it is a credential or the start of one.
+fn words(text: &str) -> impl Iterator<Item = (&str, &str, bool)> {
+    let (is_key_block, has_url) =
+        (text.contains('-') && text.contains(KEY_BLOCK), text.contains('@') && text.contains("://"));
     let is_word = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-' | '.' | '+');
     let (mut previous, mut joint) = ("", "");
-    text.split_inclusive(|letter| !is_word(letter)).any(|piece| {
+    text.split_inclusive(move |letter| !is_word(letter)).map(move |piece| {
         let (word, separator) = piece.split_at(piece.trim_end_matches(|letter| !is_word(letter)).len());
         if word.is_empty() {
             // `name: value` and `"name":"value"` keep their joint across the spaces and quotes.
@@ -142,20 +169,26 @@ fn holds_credential(text: &str) -> bool {
                 " " | "\"" | "'" => joint,
                 _ => "",
             };
-            return false;
+            return (word, separator, false);
         }
         let found = is_issued_key(word)
+            || (is_key_block && word.len() >= 8)
             || match joint {
                 "=" => classify(previous) != Under::Ordinary || matches!(previous, "key" | "sig" | "signature"),
-                ":" => classify(previous) != Under::Ordinary,
+                ":" => classify(previous) != Under::Ordinary || (has_url && separator == "@"),
                 " " => matches!(previous, "Bearer" | "bearer" | "Basic") && word.len() >= 16,
                 _ => false,
             };
         // In `max_tokens=4096` the name counts things.
         let is_count = previous.ends_with('s') && word.bytes().all(|byte| byte.is_ascii_digit());
         (previous, joint) = (word, separator);
-        found && !is_count
-    }) || (text.contains('-') && text.contains("PRIVATE KEY-----"))
+        (word, separator, found && !is_count)
+    })
+}
+
+fn holds_credential(text: &str) -> bool {
+    words(text).any(|(.., is_credential)| is_credential)
+        || (text.contains('-') && text.contains(KEY_BLOCK))
         || has_url_password(text)
 }
 

@@ -11,9 +11,9 @@
 use std::collections::BTreeSet;
 
 use hornwork_plugin_sdk::json::{Kind, ObjectWriter, Value, pointer_to};
-use hornwork_plugin_sdk::{AgentDocument, Checked, Misspelt, Problem, fields};
+use hornwork_plugin_sdk::{AgentDocument, Checked, Edit, Misspelt, Problem, fields};
 
-use crate::{schema, settings};
+use crate::{mask, schema, settings};
 
 const IDENTITY: [&str; 6] = ["agent_id", "name", "agent_version", "profile_version", "agent_type", "autonomy_class"];
 const SECTIONS: [&str; 4] = ["config_policy", "exec_policy", "deployment", "capabilities"];
@@ -63,6 +63,23 @@ pub fn check(settings: Value, document: &AgentDocument) -> Result<Checked, Vec<P
         warnings: findings.warnings,
         ..Checked::new(prepared.finish())
     })
+}
+
+/// A field may be declared by a sample of its value, and that may be a credential.
+pub fn masks(profile: Value) -> Vec<Edit> {
+    let categories = profile.members().filter(|(key, _)| !is_reserved(key));
+    let masks = |(category, table): (&str, Value)| match table.kind() {
+        Kind::Object => {
+            let samples = table.members().filter(|(_, field)| declared_type(*field).is_none());
+            samples.flat_map(|(name, sample)| mask::field(category, name, sample)).collect()
+        }
+        _ => mask::member(category, table, "", mask::Extent::Whole),
+    };
+    categories.flat_map(masks).collect()
+}
+
+fn is_reserved(key: &str) -> bool {
+    IDENTITY.contains(&key) || SECTIONS.contains(&key) || RELATIONS.contains(&key)
 }
 
 #[derive(Default)]
@@ -168,7 +185,6 @@ fn categories(profile: Value, findings: &mut Findings) -> String {
             findings.error(&pointer_to("/system", name), format!("`system.{name}` is required, of type {kind}"));
         }
     }
-    let is_reserved = |key: &str| IDENTITY.contains(&key) || SECTIONS.contains(&key) || RELATIONS.contains(&key);
     let mut declared = BTreeSet::new();
     for (category, table) in profile.members().filter(|(key, _)| !is_reserved(key)) {
         if table.kind() != Kind::Object {

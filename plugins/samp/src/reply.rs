@@ -53,8 +53,15 @@ pub fn review(_context: &Context, reply: &Reply, memo: &str) -> Result<Release, 
         ("error", 200 | 400..600) => release.notes.push(error_note(pdu.payload)?),
         _ => return Err(Code::InvalidValue.because("it is neither a response with status 200 nor an error")),
     }
+    if matches!(pdu.operation, Operation::Config | Operation::Exec) {
+        release.evidence = evidence::in_reply(pdu.payload)?;
+    }
     if pdu.operation == Operation::Query {
-        release.edits = pdu.payload.members().flat_map(|(name, value)| mask::member(name, value, "/payload")).collect();
+        release.edits = pdu
+            .payload
+            .members()
+            .flat_map(|(name, value)| mask::member(name, value, "/payload", mask::Extent::Whole))
+            .collect();
         if !release.edits.is_empty() {
             release.notes.push(Note::declared("masked", &release.edits.len().to_string()));
         }
@@ -90,9 +97,6 @@ fn read_response(pdu: &Pdu, memo: &Memo, release: &mut Release) -> Result<(), Re
         ),
         Operation::Discover => release.effects.push(from_agent::ruling(pdu.payload)?),
         Operation::Query | Operation::Ping | Operation::Push => {}
-    }
-    if matches!(pdu.operation, Operation::Config | Operation::Exec) {
-        release.evidence = evidence::in_reply(pdu.payload)?;
     }
     Ok(())
 }

@@ -25,6 +25,7 @@ fn profile() -> Json {
                 "zone": {"type": "string", "pattern": "eu|us-[0-9]"},
                 "label": {"type": "string", "max": 2},
                 "at": {"type": "timestamp"},
+    "extra": {"type": "object"},
             }}},
         },
         "deployment": {"endpoint_model": "sidecar", "shared_host": true},
@@ -68,6 +69,7 @@ fn describe(operation: Operation, payload: &Json) -> Result<Plan, String> {
 fn exec_parameters_meet_their_schemas() {
     for (command, params, want) in [
         ("scale", json!({"count": 9, "zone": "us-1", "label": "éé", "at": "2026-01-01T00:00:00+01:00"}), None),
+        ("scale", json!({"count": 1, "extra": {"any": [{"thing": null}]}}), None),
         ("scale", json!({}), Some("schema_mismatch")),
         ("scale", json!({"count": 1, "Count": 99}), Some("schema_mismatch")),
         ("scale", json!({"count": 0}), Some("invalid_value")),
@@ -116,6 +118,10 @@ fn invalid_profiles_are_refused_at_the_faulty_place() {
     for (pointer, value) in [
         ("/agent_id", json!("b")),
         ("/name", json!(null)),
+        ("/agent_version", json!(null)),
+        ("/profile_version", json!(1)),
+        ("/agent_type", json!("")),
+        ("/system/version", json!(null)),
         ("/autonomy_class", json!("Advisory")),
         ("/system/status", json!(1)),
         ("/system/uptime", json!({"type": "integer"})),
@@ -172,7 +178,35 @@ fn credentials_are_masked_and_ordinary_values_are_not() {
         ("system.version", json!("2026.5.20 risk-assessment-service-build"), false),
         ("system.last_seen", json!("2026-08-14T09:00:00Z"), false),
     ] {
-        let edits = mask::member(name, document(&value).root(), "");
+        let edits = mask::member(name, document(&value).root(), "", mask::Extent::Whole);
         assert_eq!(!edits.is_empty(), masked, "{name}: {value}");
+    }
+}
+
+#[test]
+fn an_approver_sees_all_of_a_value_but_its_credentials() {
+    for (value, want) in [
+        ("rm -rf / token=abc", "rm -rf / token=[masked]"),
+        ("drop at postgres://app:pw@db/x", "drop at postgres://app:[masked]@db/x"),
+    ] {
+        let edits = mask::member("script", document(&json!(value)).root(), "", mask::Extent::Words);
+        assert_eq!(edits[0].value, Some(json!(want).to_string()));
+    }
+}
+
+#[test]
+fn the_system_category_and_an_advertised_config_policy_must_be_there() {
+    for (parent, member, at) in [
+        ("/system", "status", "/system/status"),
+        ("/system", "uptime", "/system/uptime"),
+        ("/system", "version", "/system/version"),
+        ("/system", "last_seen", "/system/last_seen"),
+        ("", "system", "/system/status"),
+        ("", "config_policy", "/capabilities"),
+    ] {
+        let mut profile = profile();
+        profile["capabilities"] = json!(["config"]);
+        profile.pointer_mut(parent).unwrap().as_object_mut().unwrap().remove(member);
+        assert_eq!(check(&profile).unwrap_err()[0].pointer, at, "{member}");
     }
 }

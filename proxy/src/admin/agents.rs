@@ -26,6 +26,8 @@ pub struct AgentView {
     pub endpoint: Option<String>,
     pub endpoint_allowed: Option<bool>,
     pub silent_seconds: u64,
+    pub autonomy_class: Option<String>,
+    /// As announced. A configured agent's is its file.
     pub profile: Option<ProfileView>,
     pub proposed: Option<ProfileView>,
 }
@@ -114,6 +116,11 @@ fn view(proxy: &Proxy, snapshot: &Snapshot, slot: &Slot, in_full: bool) -> Agent
         endpoint: endpoint.map(str::to_owned),
         endpoint_allowed: fleet.zip(endpoint).map(|(fleet, url)| fleet.settings.endpoints.admit(url).is_ok()),
         silent_seconds: slot.silent_for(proxy.registry.clock()) / 1000,
+        autonomy_class: snapshot
+            .declared_classes
+            .get(&entry.enrolled_as)
+            .cloned()
+            .or_else(|| entry.profile.as_ref()?.autonomy.clone()),
         profile: entry.profile.as_ref().map(profile),
         proposed: entry.proposed.as_ref().map(profile),
     }

@@ -154,18 +154,21 @@ impl Approvals {
     pub async fn request(
         &self,
         request: Request<'_>,
-        settings: &config::Approvals,
+        settings: &config::Settings,
         now: Timestamp,
     ) -> Result<(Approval, bool), Refusal> {
         let Request { subject, peer, agent, action, needs, preview } = request;
         let (approval, written) = {
             let mut all = self.by_subject.lock();
             if let Some(open) = all.get_mut(&subject).filter(|approval| self.is_live(approval, now)) {
+                // A grant that no longer stands must not block another.
+                let standing = open.approved_by(settings);
+                open.grants.retain(|grant| standing.contains(&grant.compartment));
                 (open.needs, open.preview) = (needs, Some(preview.into()));
                 return Ok((open.clone(), false));
             }
             let callers = all.values().filter(|approval| approval.peer == *peer && self.is_live(approval, now));
-            if callers.count() >= settings.per_peer.get() as usize || all.len() >= MAX_APPROVALS {
+            if callers.count() >= settings.approvals.per_peer.get() as usize || all.len() >= MAX_APPROVALS {
                 return Err(Refusal::TooManyApprovals);
             }
             let approval = Approval {
@@ -178,7 +181,7 @@ impl Approvals {
                 grants: Vec::new(),
                 denied_by: None,
                 created: now,
-                expires: now + settings.pending_for,
+                expires: now + settings.approvals.pending_for,
                 preview: Some(preview.into()),
             };
             all.insert(subject.clone(), approval.clone());

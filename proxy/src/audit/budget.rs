@@ -1,4 +1,4 @@
-//! Keeps a flood of refusals from filling the log.
+//! Keeps a flood of refusals, or of heartbeats, from filling the log.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -16,6 +16,8 @@ pub enum Sender {
     Peer(Name),
     Source(IpAddr),
     OtherSources,
+    /// Not refusals: every agent's allowed heartbeats, counted by route.
+    Heartbeats,
 }
 
 /// One period's refusals. It has an entry for each peer at most, and for a few sources.
@@ -57,6 +59,7 @@ impl Budget {
                 Sender::Peer(peer) => (Some(peer), None),
                 Sender::Source(source) => (None, Some(source)),
                 Sender::OtherSources => (None, None),
+                Sender::Heartbeats => return Some(Event::Heartbeats { id, routes: causes }),
             };
             Some(Event::Summary { id, peer, source, causes })
         })

@@ -83,6 +83,11 @@ impl Audit {
         self.budget.lock().charge(sender, cause, budget)
     }
 
+    /// The id of the summary that this allowed heartbeat joins, if there have been more than the budget.
+    pub fn summary_of_heartbeats(&self, route: &str, budget: u32) -> Option<Uuid> {
+        self.budget.lock().charge(Sender::Heartbeats, route, budget)
+    }
+
     /// Records a refusal that changed nothing, unless the log has no room for it.
     pub fn record_refusal(&self, decision: &Decision, outcome: &Outcome, now: Timestamp) {
         self.queue.push(&record::decision(decision, outcome, now), Priority::Ordinary);

@@ -121,6 +121,11 @@ pub enum Event<'a> {
         source: Option<IpAddr>,
         causes: BTreeMap<String, u64>,
     },
+    /// Allowed heartbeats past their budget, by route. Each reply carried this record's id.
+    Heartbeats {
+        id: Uuid,
+        routes: BTreeMap<String, u64>,
+    },
     /// Records left out while the log was full or failing.
     Unrecorded {
         count: u64,

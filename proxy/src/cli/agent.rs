@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Output;
 use super::admin::Access;
-use crate::admin::agents::{AgentView, Command as Order, ProfileView};
+use crate::admin::agents::{AgentView, Command as Order};
 use crate::snapshot::path_segment;
 
 #[derive(clap::Args)]
@@ -72,7 +72,7 @@ pub async fn run(config: &Path, Arguments { access, command }: Arguments, output
     let agent: Option<AgentView> = access.post(config, &path, &Order { reason, profile }).await?;
     let line = match &agent {
         Some(agent) => {
-            let class = class(agent.profile.as_ref()).map(|class| format!(", as {class}")).unwrap_or_default();
+            let class = agent.autonomy_class.as_deref().map(|class| format!(", as {class}")).unwrap_or_default();
             format!("{} is {}{class}", agent.id, agent.trust.name())
         }
         None => format!("{id} is forgotten"),
@@ -93,12 +93,8 @@ fn row(agent: &AgentView) -> [String; 6] {
         Some(agent.trust.name()),
         agent.compartment.as_deref(),
         agent.fleet.as_deref(),
-        class(agent.profile.as_ref()),
+        agent.autonomy_class.as_deref(),
     ];
     let [id, trust, compartment, fleet, class] = cells.map(|cell| cell.unwrap_or("-").to_owned());
     [id, trust, compartment, fleet, class, notes.join(", ")]
-}
-
-fn class(profile: Option<&ProfileView>) -> Option<&str> {
-    profile?.autonomy_class.as_deref()
 }

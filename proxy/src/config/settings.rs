@@ -154,6 +154,7 @@ table! {
         #[serde(deserialize_with = "units::duration")]
         checkpoint_interval: Duration = Duration::from_secs(5),
         refusal_budget: NonZeroU32 = count(100),
+        heartbeat_budget: NonZeroU32 = count(20),
         plain: Vec<String> = Vec::new(),
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Message, Signer};
-use crate::domain::{KeyedHash, Name, Period, Refusal};
+use crate::domain::{KeyedHash, Name, Period, Refusal, Secret};
 
 /// Without a key id, this many keys are tried. With more, callers must send one.
 const MAX_TRIED_KEYS: usize = 8;
@@ -19,6 +19,10 @@ pub struct Key {
 }
 
 impl Key {
+    pub fn new(label: &Name, id: Option<&Name>, secret: &Secret, validity: Period) -> Self {
+        Self { label: label.clone(), id: id.cloned(), hash: KeyedHash::new(secret), validity }
+    }
+
     pub fn signer(&self) -> Signer {
         Signer { hash: self.hash.clone(), key_id: self.id.clone() }
     }

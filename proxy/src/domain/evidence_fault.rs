@@ -19,6 +19,8 @@ pub enum EvidenceFault {
     UnknownIssuer,
     #[error("is for another {binding}")]
     Wrong { binding: String, code: String },
+    #[error("is not about what its wrapper says")]
+    Misquoted,
     #[error("is not bound to a request and an action")]
     Unbound,
     #[error("has expired, or is older than its issuer's max_age")]
@@ -55,6 +57,7 @@ impl EvidenceFault {
             Self::Unverified(_) => "evidence_unverified",
             Self::UnknownIssuer => "evidence_unknown_issuer",
             Self::Wrong { code, .. } => code,
+            Self::Misquoted => "evidence_misquoted",
             Self::Unbound => "evidence_unbound",
             Self::Expired => "evidence_expired",
             Self::Premature => "evidence_premature",

@@ -4,6 +4,7 @@ use hornwork_json::{Document, Edits, pointer_steps};
 use jiff::Timestamp;
 
 use super::Exchange;
+use super::arrival::Via;
 use super::identify::Parties;
 use crate::domain::{Class, Refusal};
 use crate::plugin::contract::{Condition, Edit, Handle, Test};
@@ -47,6 +48,15 @@ impl Exchange<'_> {
         Document::parse(all.apply(document.root()).map_err(|_| misplaced())?).map(Some).map_err(not_json)
     }
 
+    /// A JSON text with a plugin's masks applied.
+    pub fn masked(&self, json: &str, masks: &[Edit]) -> Result<String, Refusal> {
+        let (whole, mut all) = (Document::parse(json)?, Edits::default());
+        let added = masks.iter().try_for_each(|mask| all.add(&mask.pointer, mask.value.as_deref()));
+        added
+            .and_then(|()| all.apply(whole.root()))
+            .map_err(|_| self.route.plugin.malformed("a mask of a place that does not exist"))
+    }
+
     pub fn handle_key(&self, parties: &Parties, handle: &Handle) -> Key {
         self.proxy.store.key(&["handle", parties.agent.key(), &handle.kind, &handle.id])
     }
@@ -60,13 +70,18 @@ impl Exchange<'_> {
         let holder = |handle| {
             self.proxy.store.get(self.handle_key(parties, handle), Timestamp::now()).map(|record| record.value)
         };
+        // Back down a socket, a message reaches only the peer who opened that.
+        let may_receive =
+            |holder| !matches!(self.via, Via::Back(..)) || holder == self.owner_named(parties.peer.key()).fingerprint();
         let (handle, holds) = match test {
             Test::Permitted(question) => return self.ask(parties, question, &Support::default()).map(drop),
             Test::Owns(handle) => (handle, holder(handle) == Some(self.owner(parties).fingerprint())),
             // In this order: the handle is stored before its opening ends.
-            Test::Exists(handle) => {
-                (handle, self.proxy.turns.is_held(self.opening_key(parties, &handle.kind)) || holder(handle).is_some())
-            }
+            Test::Exists(handle) => (
+                handle,
+                self.proxy.turns.is_held(self.opening_key(parties, &handle.kind))
+                    || holder(handle).is_some_and(may_receive),
+            ),
         };
         holds.then_some(()).ok_or_else(|| Refusal::UnknownHandle(handle.kind.clone()))
     }

@@ -8,7 +8,7 @@ use http::request::Parts;
 use percent_encoding::percent_decode_str;
 use uuid::Uuid;
 
-use super::socket::Session;
+use super::socket::{Session, Ticket};
 use super::{Answer, Exchange, Proxy, Received, judge};
 use crate::audit::Decision;
 use crate::credential::ClientCertificate;
@@ -31,9 +31,18 @@ pub struct Remote {
 pub enum Via<'a> {
     Http,
     /// A frame from the caller of a WebSocket.
-    Socket(&'a Session),
+    Socket(&'a Session, &'a Ticket),
     /// A frame from the upstream of a WebSocket, going the other way.
-    Back(&'a Session),
+    Back(&'a Session, &'a Ticket),
+}
+
+impl Via<'_> {
+    /// Lets the socket's next frame be judged.
+    pub fn give_way(self) {
+        if let Self::Socket(_, ticket) | Self::Back(_, ticket) = self {
+            ticket.give_up();
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

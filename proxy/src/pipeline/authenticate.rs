@@ -29,11 +29,11 @@ impl<'a> Received<'a> {
         let sent = Message::precheck(document, names, exchange.snapshot.settings.replay.window, now)?;
         let message = Message::new(document, names)?;
         let parties = match (exchange.via, &route.target) {
-            (Via::Back(session), _) => exchange.identify_upstream(&message, session).await?,
+            (Via::Back(session, _), _) => exchange.identify_upstream(&message, session).await?,
             (_, Target::Manager(fleet)) => exchange.identify_agent(&message, fleet, now).await?,
             _ => exchange.identify_peer(&message, now).await?,
         };
-        if let Via::Socket(session) = exchange.via {
+        if let Via::Socket(session, _) = exchange.via {
             session.bind(&parties, exchange.signer.as_ref())?;
         }
         Ok(Authenticated { received: self.0, message, parties, sent, _proof: () })

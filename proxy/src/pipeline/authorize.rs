@@ -66,6 +66,13 @@ impl<'a> LookedUp<'a> {
         if parties.sender == Sender::Stranger && (plan.answer.is_none() || plan.announcement.is_none()) {
             return Err(Refusal::MissingTag);
         }
+        // A registration's key speaks for an agent only once it has enrolled that agent.
+        if parties.registration.is_some()
+            && parties.registration != parties.agent.slot.entry.registration
+            && plan.announcement.is_none()
+        {
+            return Err(Refusal::KeyNotForAgent);
+        }
         let mut case = Case::default();
         if let Some(intent) = &plan.intent {
             case.action_digest =
@@ -79,7 +86,7 @@ impl<'a> LookedUp<'a> {
         }
         let permit = match exchange.ask(parties, &plan.question, &case.support) {
             Ok(permit) => {
-                exchange.withdraw_approval(parties, &case);
+                exchange.settle_approval(parties, &case)?;
                 permit
             }
             Err(refusal) => Box::pin(exchange.escalate(parties, &plan, &mut case, refusal)).await?,

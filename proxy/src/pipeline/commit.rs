@@ -97,8 +97,11 @@ impl<'a> Permitted<'a> {
 
 impl Exchange<'_> {
     pub fn owner(&self, parties: &Parties) -> Key {
-        let is_known = parties.sender != Sender::Stranger;
-        self.proxy.store.key(&["peer", if is_known { &parties.caller().key } else { "" }])
+        self.owner_named(if parties.sender == Sender::Stranger { "" } else { parties.caller().key() })
+    }
+
+    pub fn owner_named(&self, peer: &str) -> Key {
+        self.proxy.store.key(&["peer", peer])
     }
 
     pub async fn commit(

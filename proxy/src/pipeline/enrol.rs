@@ -35,10 +35,12 @@ impl<'a> Exchange<'a> {
                 settings.limits.profile_size
             )));
         }
-        let document = Arc::new(Document::parse(announced.document.as_str())?);
+        let document = Arc::new(Document::parse(self.masked(&announced.document, &announced.masks)?)?);
         // An agent that was assigned an id may still have the old one in its profile.
         let (agent_id, prepared) = match self.route.prepare(&parties.named, document.clone()).await {
-            Err(Refusal::BadDocument(_)) if parties.named != *key => (key, self.route.prepare(key, document).await?),
+            Err(Refusal::BadDocument(_)) if parties.named != *key => {
+                (key, self.route.prepare(key, document.clone()).await?)
+            }
             prepared => (&parties.named, prepared?),
         };
         let endpoint =
@@ -54,9 +56,13 @@ impl<'a> Exchange<'a> {
             fleet: fleet.name.clone(),
             authenticated: parties.sender == Sender::Agent,
             registration: parties.registration.clone(),
+            registration_fingerprint: parties
+                .registration
+                .as_ref()
+                .and_then(|name| fleet.registration_fingerprint(name)),
             endpoint: endpoint.filter(|url| url.len() <= MAX_ENDPOINT_BYTES).map(str::to_owned),
             profile: Profile {
-                text: announced.document.as_str().into(),
+                text: document.text().into(),
                 agent_id: agent_id.clone(),
                 autonomy: prepared.traits.autonomy,
                 essence: prepared.essence,
@@ -97,9 +103,19 @@ impl<'a> Exchange<'a> {
             let id = id.parse().ok().filter(|id| is_own(id) || is_free(id));
             id.ok_or_else(|| Refusal::NotEnrolled("the assigned id is another's, or is not a name".to_owned()))
         });
-        let event =
-            Event::Ruled { state, assigned_id: assigned_id.transpose()?, may_trust: !fleet.settings.manual_approval };
-        let slot = self.change(parties, event, Quotas::NONE, &format!("manager:{}", parties.peer.key)).await?;
+        let assigned_id = assigned_id.transpose()?;
+        if let Some(id) = &assigned_id {
+            let cause = Cause { by: "manager", reason: Some("its id was assigned to an agent with a key") };
+            _ = self.proxy.registry.apply_if(
+                id,
+                |slot| slot.is_some_and(|slot| slot.entry.is_strangers()),
+                Event::Silent,
+                Quotas::NONE,
+                &cause,
+            );
+        }
+        let event = Event::Ruled { state, assigned_id, may_trust: !fleet.settings.manual_approval };
+        let slot = self.change(parties, event, Quotas::NONE, &format!("manager:{}", parties.peer.key())).await?;
         let real = slot.map(|slot| slot.entry.trust).filter(|real| *real != Trust::Trusted && *real != state);
         Ok(real.map(|real| Edit { pointer: ruling.state_pointer.clone(), value: Some(quote(real.name())) }))
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use hornwork_json::Document;
 use jiff::Timestamp;
 
 use super::Exchange;
@@ -68,10 +67,16 @@ impl Exchange<'_> {
         })
     }
 
-    pub fn withdraw_approval(&self, parties: &Parties, case: &Case) {
-        if let Some(subject) = case.support.evidence.as_ref().and_then(|_| self.approval_subject(parties, case)) {
-            self.proxy.approvals.withdraw(&subject);
+    /// When evidence lets a request pass, its approval need wait no longer; but an approver's denial stands.
+    pub fn settle_approval(&self, parties: &Parties, case: &Case) -> Result<(), Refusal> {
+        let Some(subject) = case.support.evidence.as_ref().and_then(|_| self.approval_subject(parties, case)) else {
+            return Ok(());
+        };
+        if self.proxy.approvals.live(&subject, Timestamp::now()).is_some_and(|approval| approval.denied_by.is_some()) {
+            return Err(Refusal::ApprovalDenied);
         }
+        self.proxy.approvals.withdraw(&subject);
+        Ok(())
     }
 
     /// Returns the refusal that says so; nothing if the action is too large to show an approver.
@@ -83,19 +88,14 @@ impl Exchange<'_> {
         subject: String,
         needs: Vec<Name>,
     ) -> Result<Option<Refusal>, Refusal> {
-        let whole = Document::parse(intent.text.as_str())?;
-        let mut masks = hornwork_json::Edits::default();
-        let masked = intent.masks.iter().try_for_each(|mask| masks.add(&mask.pointer, mask.value.as_deref()));
-        let preview = masked
-            .and_then(|()| masks.apply(whole.root()))
-            .map_err(|_| self.route.plugin.malformed("a mask of a place that does not exist"))?;
+        let preview = self.masked(&intent.text, &intent.masks)?;
         if preview.len() > MAX_PREVIEW_BYTES {
             return Ok(None);
         }
         let (peer, agent, action) =
             (&parties.caller().standing.id, parties.agent.slot.entry.id(), &*self.action(plan)?.label);
         let request = approval::Request { subject, peer, agent, action, needs, preview };
-        match self.proxy.approvals.request(request, &self.snapshot.settings.approvals, Timestamp::now()).await {
+        match self.proxy.approvals.request(request, &self.snapshot.settings, Timestamp::now()).await {
             Ok((approval, is_new)) => {
                 self.decision.approval = Some(approval.id);
                 // The record of its opening is not left to the refusal budget.
@@ -108,7 +108,7 @@ impl Exchange<'_> {
     }
 
     fn approval_subject(&self, parties: &Parties, case: &Case) -> Option<String> {
-        Some(self.proxy.approvals.subject(&parties.caller().key, parties.agent.key(), case.action_digest.as_ref()?))
+        Some(self.proxy.approvals.subject(parties.caller().key(), parties.agent.key(), case.action_digest.as_ref()?))
     }
 
     /// What policy would see if every issuer allowed the request.

@@ -70,7 +70,16 @@ impl Exchange<'_> {
     ) -> Result<Vec<Vouched>, Refusal> {
         let mut valid = Vec::new();
         for piece in pieces_of(Some(evidence))? {
-            let examined = self.examine(parties, piece, expectations).await;
+            let examined = self.examine(parties, piece, expectations).await.and_then(|vouched| {
+                let contradicts = |(name, quoted): &(String, String)| {
+                    vouched
+                        .attestation
+                        .bindings
+                        .iter()
+                        .any(|(signed, value)| signed == name && !value.eq_ignore_ascii_case(quoted))
+                };
+                if piece.quoted.iter().any(contradicts) { Err(EvidenceFault::Misquoted.into()) } else { Ok(vouched) }
+            });
             let finding = match &examined {
                 Ok(vouched) => match vouched.attestation.outcome {
                     Outcome::Allow => Finding::Allow,
@@ -155,7 +164,7 @@ impl Exchange<'_> {
     }
 
     fn challenge_key(&self, parties: &Parties, case: &Case, challenge: &str) -> Option<Key> {
-        Some(self.proxy.store.key(&["challenge", &parties.caller().key, case.action_digest.as_ref()?, challenge]))
+        Some(self.proxy.store.key(&["challenge", parties.caller().key(), case.action_digest.as_ref()?, challenge]))
     }
 }
 

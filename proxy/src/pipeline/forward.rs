@@ -13,6 +13,7 @@ use super::{Answer, Exchange};
 use crate::audit::Verdict;
 use crate::credential::Message;
 use crate::domain::Refusal;
+use crate::plugin::contract::Plan;
 use crate::replay::Kept;
 use crate::route::{DECISION_HEADER, PEER_HEADER};
 use crate::upstream::{Incoming, Outgoing, SendError};
@@ -39,12 +40,25 @@ impl<'a> Admitted<'a> {
                     };
                     exchange.proxy.replies.keep(id.key, kept, permitted.changes_state);
                 }
-                exchange.record(Verdict::Allowed, answer);
+                if !exchange.joins_heartbeats(&permitted.plan) {
+                    exchange.record(Verdict::Allowed, answer);
+                }
             }
             Err(_) if exchange.decision.forwarded => {}
             Err(_) => exchange.proxy.store.give_back(receipt).await,
         }
         answered
+    }
+}
+
+impl Exchange<'_> {
+    /// A large fleet's heartbeats would fill the log within days, so past a budget they are only counted.
+    fn joins_heartbeats(&mut self, plan: &Plan) -> bool {
+        let is_heartbeat = self.route.plugin.manifest.heartbeats.contains(&plan.question.action) && !self.recorded;
+        let budget = self.snapshot.settings.audit.heartbeat_budget.get();
+        let summary = is_heartbeat.then(|| self.proxy.audit.summary_of_heartbeats(&self.route.name, budget)).flatten();
+        self.decision.id = summary.unwrap_or(self.decision.id);
+        summary.is_some()
     }
 }
 
@@ -58,7 +72,8 @@ impl Permitted<'_> {
             .map(|edited| Message::new(edited, &exchange.route.plugin.manifest.envelope))
             .transpose()?;
         let body = edited.as_ref().unwrap_or(&self.request.message).signed(signer.as_ref());
-        let _opening = self.plan.opens.as_ref().map(|kind| proxy.turns.join(exchange.opening_key(parties, kind)));
+        let _opening =
+            self.plan.opens.as_ref().map(|kind| proxy.turns.join(exchange.opening_key(parties, kind), usize::MAX));
         let sent = self.send(exchange, body).await;
         exchange.decision.forwarded = !matches!(sent, Err(SendError::NothingSent(_)));
         let incoming = sent.map_err(SendError::into_refusal)?;
@@ -74,16 +89,24 @@ impl Permitted<'_> {
             let id = self.request.message.document.root().get(&route.plugin.manifest.envelope.id)?.as_str();
             id.filter(|_| !self.plan.notification)
         };
-        if let Via::Back(session) = exchange.via {
-            return Box::pin(session.caller.call(body, awaited(), route.target.timeout())).await;
+        if let Via::Back(session, _) = exchange.via {
+            return Box::pin(session.caller.call(body, awaited(), route.target.timeout(), || exchange.via.give_way()))
+                .await;
         }
         let upstream = exchange.upstream(parties).map_err(SendError::NothingSent)?;
         let _place = upstream.reserve().map_err(SendError::NothingSent)?;
         let mut headers = received.headers.clone();
         headers.insert(PEER_HEADER, parties.caller().header.clone());
-        if let (Via::Socket(session), true) = (exchange.via, upstream.websocket) {
+        if let Via::Socket(session, _) = exchange.via {
+            session.admit();
+        }
+        if let (Via::Socket(session, _), true) = (exchange.via, upstream.websocket) {
             let link = Box::pin(session.upstream(upstream, headers)).await.map_err(SendError::NothingSent)?;
-            return Box::pin(link.call(body, awaited(), upstream.timeout)).await;
+            return Box::pin(link.call(body, awaited(), upstream.timeout, || exchange.via.give_way())).await;
+        }
+        // Separate requests keep no order, so the next frame waits for a notification to have arrived.
+        if !self.plan.notification {
+            exchange.via.give_way();
         }
         headers.insert(header::CONTENT_TYPE, JSON);
         headers.insert(DECISION_HEADER, decision_header(exchange.decision.id));

@@ -43,15 +43,13 @@ impl<'a> Exchange<'a> {
         let (snapshot, fleet) = (self.snapshot, self.route.target.fleet());
         let slot = self.named.as_ref().and_then(|id| self.proxy.registry.find(id));
         let slot = slot.filter(|slot| fleet.is_none_or(|fleet| snapshot.fleet_of(&slot.entry) == Some(&fleet.name)));
-        let key = slot.as_ref().map_or("", |slot| &slot.entry.enrolled_as);
-        let fleet_name = fleet.map(|fleet| &fleet.name).or_else(|| snapshot.fleet_of(&slot.as_ref()?.entry));
+        let entry = slot.as_ref().map(|slot| &slot.entry);
+        let covers = |scope| entry.is_some_and(|entry| snapshot.covers(scope, entry));
 
         let accepts = |kind| self.route.credentials.contains(&kind);
         let certified = self.certified().filter(|_| accepts(Credential::Certificate));
         let (scope, shown) = if accepts(Credential::Hmac) && !(certified.is_some() && message.is_unsigned()) {
-            let of_fleet =
-                fleet.into_iter().flat_map(|fleet| fleet.manager_keys(key).iter().map(|key| (key, &fleet.manager)));
-            let candidates = snapshot.credentials.keys(message.key_id()?, key, fleet_name).chain(of_fleet);
+            let candidates = snapshot.peer_keys(self.route, message.key_id()?, entry);
             let (key, scope, signer) = credential::identify(message, candidates, now)?;
             // Policy may ask for both, also where a certificate alone is not enough.
             let certified = self.certified();
@@ -59,12 +57,12 @@ impl<'a> Exchange<'a> {
                 return Err(Refusal::MixedCredentials);
             }
             (self.signer, self.decision.key) = (Some(signer), Some(key.label.clone()));
-            (scope, Shown { hmac: true, certificate: certified.is_some() })
+            (scope, Shown { hmac: true, certificate: certified.is_some_and(covers) })
         } else {
             (certified.ok_or(Refusal::UnknownCertificate)?, Shown { hmac: false, certificate: true })
         };
         self.admit_caller(&scope.peer)?;
-        let is_covered = scope.covers(key, fleet_name);
+        let is_covered = covers(scope);
         let (agent, named) = self.subject(message, slot).await?;
         if !is_covered {
             return Err(Refusal::KeyNotForAgent);
@@ -83,6 +81,7 @@ impl<'a> Exchange<'a> {
         if message.is_unsigned() && fleet.settings.accept_unauthenticated {
             fleet.strangers.check()?;
             let standing = Standing {
+                key: Name::literal("unauthenticated"),
                 id: Name::literal("unauthenticated"),
                 compartment: Name::literal("public"),
                 trust: Trust::Discovered,
@@ -99,14 +98,24 @@ impl<'a> Exchange<'a> {
                 registration: None,
             });
         }
-        let slot = self.proxy.registry.find(&named);
+        // What a stranger announced stands in nobody's way.
+        let slot = self.proxy.registry.find(&named).filter(|slot| !slot.entry.is_strangers());
         let entry = slot.as_ref().map(|slot| &slot.entry);
         let registration = match entry {
             // An identity that someone has proved, or the operator declared, is not open to a registration.
             Some(entry) if entry.authenticated || entry.declared.is_some() => entry.registration.as_ref(),
-            _ => fleet.registration(message.document.root(), &self.route.plugin.manifest.envelope, &named),
+            _ => fleet.registration(
+                message.document.root(),
+                &self.route.plugin.manifest.envelope,
+                &named,
+                snapshot.expects(&named),
+            ),
         };
         let candidates = fleet.agent_keys(entry.map_or(&named, |entry| &entry.enrolled_as), registration);
+        // An id that is pre-registered enrols that way only, or it could shed the registration's compartment.
+        let must_register = entry.is_none_or(|entry| !entry.authenticated && entry.declared.is_none())
+            && fleet.registered_ids.contains(&named);
+        let candidates = candidates.filter(|(_, registration)| registration.is_some() || !must_register);
         let (key, registration, signer) = credential::identify(message, candidates, now)?;
         (self.signer, self.decision.key) = (Some(signer), Some(key.label.clone()));
         let registration = registration.cloned();
@@ -116,13 +125,11 @@ impl<'a> Exchange<'a> {
             Some(slot) if snapshot.fleet_of(&slot.entry).is_some_and(|other| *other != fleet.name) => {
                 return Err(taken());
             }
-            Some(slot) if !slot.entry.is_strangers() => {
-                snapshot.agent(self.route, slot).await.map_err(|refusal| match refusal {
-                    Refusal::WrongAgent => taken(),
-                    other => other,
-                })?
-            }
-            _ => {
+            Some(slot) => snapshot.agent(self.route, slot).await.map_err(|refusal| match refusal {
+                Refusal::WrongAgent => taken(),
+                other => other,
+            })?,
+            None => {
                 let entry =
                     Entry { fleet: Some(fleet.name.clone()), registration: registration.clone(), ..Entry::new(&named) };
                 let standing = snapshot.standing(&entry).ok_or_else(taken)?;
@@ -132,7 +139,7 @@ impl<'a> Exchange<'a> {
         if snapshot.fleet_of(&agent.slot.entry) != Some(&fleet.name) {
             return Err(taken());
         }
-        self.decision.agent = Some(agent.party.id.clone());
+        self.decision.agent = Some(agent.slot.entry.id().clone());
         self.admit_caller(&agent.as_peer)?;
         Ok(Parties { sender: Sender::Agent, shown: Shown::HMAC, agent, named, peer, registration })
     }
@@ -142,12 +149,15 @@ impl<'a> Exchange<'a> {
         let pair = session.pair().ok_or(Refusal::OtherPair)?;
         let peer = self.snapshot.peers.get(&pair.peer).cloned().ok_or(Refusal::UnknownKey)?;
         let slot = self.proxy.registry.enrolled_as(&pair.agent).ok_or(Refusal::WrongAgent)?;
+        let sender = if matches!(self.route.target, Target::Manager(_)) { Sender::Peer } else { Sender::Agent };
+        if sender == Sender::Peer && !self.route.credentials.contains(&Credential::Hmac) {
+            return Err(Refusal::UnknownCertificate);
+        }
         let signer = self.route.target.signer(&slot.entry, &peer)?;
         signer.as_ref().map(|signer| message.verify(signer)).transpose()?;
         let shown = Shown { hmac: signer.is_some(), certificate: false };
         self.signer = signer;
         let (agent, named) = self.subject(message, Some(slot)).await?;
-        let sender = if matches!(self.route.target, Target::Manager(_)) { Sender::Peer } else { Sender::Agent };
         let parties = Parties { sender, shown, agent, named, peer, registration: None };
         self.admit_caller(parties.caller())?;
         Ok(parties)
@@ -167,7 +177,7 @@ impl<'a> Exchange<'a> {
     /// What the proxy signs with towards the party that is called, and expects of its reply.
     pub fn onward_signer(&self, parties: &Parties) -> Result<Option<Signer>, Refusal> {
         match self.via {
-            super::arrival::Via::Back(session) => Ok(session.pair().ok_or(Refusal::OtherPair)?.signer),
+            super::arrival::Via::Back(session, _) => Ok(session.pair().ok_or(Refusal::OtherPair)?.signer),
             _ => self.route.target.signer(&parties.agent.slot.entry, &parties.peer),
         }
     }

@@ -10,6 +10,9 @@ use crate::plugin::contract::{Plan, Sender};
 use crate::replay::Turn;
 use crate::store::Key;
 
+/// Copies of one message that may be in flight together.
+const MAX_COPIES: usize = 256;
+
 pub struct LookedUp<'a> {
     pub request: Authenticated<'a>,
     pub plan: Plan,
@@ -34,16 +37,17 @@ impl<'a> Described<'a> {
             return Ok(Some(LookedUp { request, plan, id: None, _proof: () }));
         };
         let store = &exchange.proxy.store;
-        let key = store.key(&["id", &request.parties.caller().key, id]);
+        let key = store.key(&["id", request.parties.caller().key(), id]);
         // 64 bits suffice: a collision gets its own sender an earlier reply, and runs nothing.
         let digest = u64::from_le_bytes(request.message.digest().first_chunk().copied().unwrap_or_default());
         let was_forwarded = || match store.get(key, Timestamp::now()) {
             Some(record) if record.value != digest => Err(Refusal::ReplayedId),
             record => Ok(record.is_some()),
         };
-        let mut turn = exchange.proxy.turns.join(key).ok_or(Refusal::TwinTimeout)?;
+        let mut turn = exchange.proxy.turns.join(key, MAX_COPIES).ok_or(Refusal::TwinTimeout)?;
         if !turn.is_first() {
             was_forwarded()?;
+            exchange.via.give_way();
             tokio::time::timeout(exchange.route.target.timeout(), turn.wait())
                 .await
                 .map_err(|_| Refusal::TwinTimeout)?;

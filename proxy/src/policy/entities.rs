@@ -30,6 +30,9 @@ pub struct Party {
 /// What the operator and the registry say of a peer or an agent.
 #[derive(Clone)]
 pub struct Standing {
+    /// What policy, ids, handles and approvals go by. No manager can change it.
+    pub key: Name,
+    /// What people and upstreams are shown.
     pub id: Name,
     pub compartment: Name,
     pub trust: Trust,
@@ -73,9 +76,9 @@ impl Party {
         ];
         let attributes = own.into_iter().chain(shared).map(|(name, value)| (name.to_owned(), value)).collect();
         Self {
-            id: standing.id.clone(),
+            id: standing.key.clone(),
             compartment: standing.compartment.clone(),
-            entity: Entity::new(uid(kind, &standing.id), attributes, HashSet::new()).expect("literals"),
+            entity: Entity::new(uid(kind, &standing.key), attributes, HashSet::new()).expect("literals"),
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
         }
     }

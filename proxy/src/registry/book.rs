@@ -50,7 +50,7 @@ enum Counted {
 pub struct Book {
     slots: HashMap<Name, Arc<Slot>>,
     assigned: HashMap<Name, Name>,
-    registered: HashMap<(Name, Name), Name>,
+    registered: HashMap<(Option<Name>, Name), Name>,
     counts: HashMap<(Name, Counted), usize>,
 }
 
@@ -111,7 +111,7 @@ impl Book {
     pub fn set(&mut self, key: &Name, slot: Option<Arc<Slot>>) {
         if let Some(old) = self.slots.remove(key) {
             old.entry.assigned_id.iter().for_each(|id| _ = self.assigned.remove(id));
-            registration(&old.entry).iter().for_each(|registration| _ = self.registered.remove(registration));
+            registration(&old.entry).for_each(|registration| _ = self.registered.remove(&registration));
             counted_as(&old.entry).for_each(|counted| _ = self.counts.entry(counted).and_modify(|count| *count -= 1));
         }
         if let Some(slot) = slot {
@@ -128,15 +128,17 @@ impl Book {
         if newly_assigned.is_some_and(is_anothers) || (is_announcement && is_anothers(&new.enrolled_as)) {
             return Err(Rejection::IdTaken);
         }
-        match registration(new).and_then(|registration| self.registered.get(&registration)) {
-            Some(user) if *user != new.enrolled_as => Err(Rejection::RegistrationUsed),
-            _ => Ok(()),
+        if registration(new).any(|used| self.registered.get(&used).is_some_and(|user| *user != new.enrolled_as)) {
+            return Err(Rejection::RegistrationUsed);
         }
+        Ok(())
     }
 }
 
-fn registration(entry: &Entry) -> Option<(Name, Name)> {
-    entry.fleet.clone().zip(entry.registration.clone())
+/// What marks an entry's registration as used: its name in its fleet, and its secret anywhere.
+fn registration(entry: &Entry) -> impl Iterator<Item = (Option<Name>, Name)> {
+    let by_name = entry.registration.clone().map(|name| (entry.fleet.clone(), name));
+    by_name.into_iter().chain(entry.registration_fingerprint.clone().map(|fingerprint| (None, fingerprint)))
 }
 
 fn counted_as(entry: &Entry) -> impl Iterator<Item = (Name, Counted)> {

@@ -21,6 +21,8 @@ pub struct Entry {
     /// The fleet that it enrolled in.
     pub fleet: Option<Name>,
     pub registration: Option<Name>,
+    /// Of that registration's secret, so that renaming it does not free it.
+    pub registration_fingerprint: Option<Name>,
     /// It has announced itself with its key.
     pub authenticated: bool,
     pub endpoint: Option<String>,
@@ -64,6 +66,7 @@ pub struct Announcement {
     pub authenticated: bool,
     /// The pre-registration whose key signed it.
     pub registration: Option<Name>,
+    pub registration_fingerprint: Option<Name>,
     pub endpoint: Option<String>,
     pub profile: Profile,
     /// The essence of a configured agent's file.
@@ -141,7 +144,7 @@ pub fn apply(id: &Name, entry: Option<&Entry>, event: Event) -> Result<Option<En
         (None, _) => return Err(Rejection::Unknown),
     };
     match event {
-        Event::Declared(None) if !entry.held => return Ok(None),
+        Event::Declared(None) if !entry.trust.is_restriction() => return Ok(None),
         Event::Declared(declared) => entry.declare(declared),
         Event::Announced(announced) => entry.announce(announced)?,
         Event::Ruled { state, assigned_id, may_trust } => entry.rule(state, assigned_id, may_trust)?,
@@ -175,6 +178,7 @@ impl Entry {
             declared: None,
             fleet: None,
             registration: None,
+            registration_fingerprint: None,
             authenticated: false,
             endpoint: None,
             profile: None,
@@ -215,7 +219,7 @@ impl Entry {
             if !self.held || trust == Trust::Revoked {
                 self.trust = trust;
             }
-            (self.assigned_id, self.fleet, self.registration, self.profile) = (None, None, None, None);
+            (self.assigned_id, self.profile) = (None, None);
         }
         self.declared = declared;
     }
@@ -229,13 +233,16 @@ impl Entry {
             self.proposed =
                 Some(announced.profile).filter(|new| Some(&new.essence) != announced.declared_essence.as_ref());
         } else {
-            let differs = self.profile.as_ref().is_some_and(|old| old.essence != announced.profile.essence);
+            let differs = self.profile.as_ref().is_none_or(|old| old.essence != announced.profile.essence);
+            // What was approved on a stranger's word was not this agent's profile, so it enables nothing.
+            self.profile.take_if(|_| differs && !self.authenticated);
             (self.profile, self.proposed) = match self.settled && differs {
                 true => (self.profile.take(), Some(announced.profile)),
                 false => (Some(announced.profile), None),
             };
             self.fleet = Some(announced.fleet);
             self.registration = announced.registration.or(self.registration.take());
+            self.registration_fingerprint = announced.registration_fingerprint.or(self.registration_fingerprint.take());
         }
         self.authenticated = announced.authenticated;
         self.endpoint = announced.endpoint.filter(|_| announced.authenticated);

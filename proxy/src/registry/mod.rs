@@ -199,8 +199,12 @@ fn summary(entry: &Entry) -> (Option<Trust>, Option<&Name>, Option<&str>, Option
 
 /// How long an agent may be silent before its state changes.
 fn patience(entry: &Entry, settings: &Settings) -> Option<Duration> {
-    let configured = || settings.agents.get(&entry.enrolled_as).filter(|agent| agent.heartbeats)?.fleet.as_ref();
-    let fleet = || settings.fleets.get(entry.fleet.as_ref().or_else(configured)?);
+    let fleet = || {
+        settings.fleets.get(match settings.agents.get(&entry.enrolled_as) {
+            Some(agent) => agent.fleet.as_ref().filter(|_| agent.heartbeats)?,
+            None => entry.fleet.as_ref()?,
+        })
+    };
     match entry.trust {
         Trust::Trusted => fleet().map(|fleet| fleet.offline_after),
         Trust::Offline => fleet().map(|fleet| fleet.stale_after),

@@ -41,6 +41,7 @@ fn announced(authenticated: bool, registration: Option<&str>, essence: &str) -> 
         fleet: name("f"),
         authenticated,
         registration,
+        registration_fingerprint: None,
         endpoint,
         profile,
         declared_essence: None,

@@ -8,9 +8,6 @@ use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
 use crate::store::Key;
 
-/// Copies of one message that may be in flight together.
-const MAX_COPIES: usize = 256;
-
 #[derive(Default)]
 pub struct Turns(Mutex<HashMap<Key, Waiting>>);
 
@@ -30,10 +27,11 @@ impl Turns {
         self.0.lock().contains_key(&id)
     }
 
-    pub fn join(&self, id: Key) -> Option<Turn<'_>> {
+    /// Nothing if `limit` have joined already.
+    pub fn join(&self, id: Key, limit: usize) -> Option<Turn<'_>> {
         let mut queues = self.0.lock();
         let (queue, members) = queues.entry(id).or_default();
-        if *members == MAX_COPIES {
+        if *members == limit {
             return None;
         }
         *members += 1;

@@ -47,6 +47,7 @@ impl Builder<'_> {
             .map_err(|fault| config.problem(&keys, fault.to_string()))?
             .map_err(|problems| Problems(problems.into_iter().map(locate).collect()))?;
         self.warnings.extend(std::mem::take(&mut checked.warnings).into_iter().map(locate));
+        self.declared_classes.extend(checked.autonomy.clone().map(|class| (id.clone(), class)));
         Ok(Prepared::new(plugin, checked).map_err(|fault| config.problem(&keys, fault.to_string()))?)
     }
 }

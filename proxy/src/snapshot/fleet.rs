@@ -1,6 +1,6 @@
 //! A fleet: one manager, and agents that enrol with it through the proxy.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use hornwork_json::Value;
@@ -36,6 +36,7 @@ pub struct Fleet {
     /// Registrations by the SHA-256 of their token, in hex, and by thumbprint.
     pub(super) by_token: HashMap<String, Name>,
     pub(super) by_thumbprint: HashMap<String, Name>,
+    pub registered_ids: HashSet<Name>,
     pub(super) declared_endpoints: HashMap<Name, String>,
     pub(super) agent_tls: ClientTls,
     pub(super) pools: Mutex<HashMap<Name, Arc<Pool>>>,
@@ -63,8 +64,7 @@ impl Fleet {
 
     /// Whether the operator has set this id aside for some agent.
     pub fn expects(&self, id: &str) -> bool {
-        self.secrets.contains_key(id)
-            || self.settings.registrations.values().any(|one| one.agent_id.as_deref() == Some(id))
+        self.secrets.contains_key(id) || self.registered_ids.contains(id)
     }
 
     pub fn manager_keys(&self, agent: &str) -> &[Key] {
@@ -83,20 +83,20 @@ impl Fleet {
     }
 
     /// The registration that a message selects, if that may enrol this id.
-    pub fn registration(&self, message: Value, names: &Envelope, id: &Name) -> Option<&Name> {
+    pub fn registration(&self, message: Value, names: &Envelope, id: &Name, is_reserved: bool) -> Option<&Name> {
         let text = |pointer: &str| message.pointer(pointer)?.as_str();
         let by_token = text(&names.token).and_then(|token| self.by_token.get(&sha256_hex(token)));
         let thumbprint =
             || text(&names.thumbprint).map(str::to_owned).or_else(|| text(&names.public_key).map(sha256_hex));
         let name = by_token.or_else(|| self.by_thumbprint.get(&thumbprint()?))?;
-        let may_enrol = self
-            .settings
-            .registrations
-            .get(name)?
-            .agent_id
-            .as_ref()
-            .map_or_else(|| !self.expects(id), |named| named == id);
+        let may_enrol =
+            self.settings.registrations.get(name)?.agent_id.as_ref().map_or(!is_reserved, |named| named == id);
         may_enrol.then_some(name)
+    }
+
+    /// Recognises a registration's secret under whatever name.
+    pub fn registration_fingerprint(&self, name: &Name) -> Option<Name> {
+        const_hex::encode(self.registration_keys.get(name)?.signer().fingerprint().split_at(16).0).parse().ok()
     }
 
     pub fn towards_agent(&self, entry: &Entry) -> Result<Signer, Refusal> {

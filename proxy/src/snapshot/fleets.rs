@@ -9,6 +9,7 @@ use super::fleet::{Fleet, Sides, sha256_hex};
 use super::identities::Holder;
 use super::{Builder, Limiter};
 use crate::config::{self, MAX_SECRET_BYTES, Problem};
+use crate::credential::Key;
 use crate::domain::{Name, Period, Secret};
 use crate::plugin::Plugin;
 
@@ -50,7 +51,7 @@ impl Builder<'_> {
             strangers: Limiter::new(table.unauthenticated_per_second),
             shared_key: shared
                 .transpose()?
-                .map(|secret| self.key(name, manager.key_id.as_ref(), &secret, Period::default())),
+                .map(|secret| Key::new(name, manager.key_id.as_ref(), &secret, Period::default())),
             secrets: table
                 .secrets_dir
                 .as_ref()
@@ -60,6 +61,7 @@ impl Builder<'_> {
             registration_keys: HashMap::new(),
             by_token: HashMap::new(),
             by_thumbprint: HashMap::new(),
+            registered_ids: table.registrations.values().filter_map(|one| one.agent_id.clone()).collect(),
             declared_endpoints: HashMap::new(),
             agent_tls: self.client_tls(&at("agent_upstream"), to_agents)?,
             pools: Default::default(),
@@ -98,7 +100,7 @@ impl Builder<'_> {
         }
         let secret =
             self.secret(&keys, "secret", (&table.secret_file, &table.secret_env), Holder::Registration(name.clone()))?;
-        fleet.registration_keys.insert(name.clone(), self.key(name, table.key_id.as_ref(), &secret, Period::default()));
+        fleet.registration_keys.insert(name.clone(), Key::new(name, table.key_id.as_ref(), &secret, Period::default()));
         Ok(())
     }
 
@@ -118,7 +120,7 @@ impl Builder<'_> {
             let holder = if is_agents { Holder::Agent(id.clone()) } else { Holder::Peer(table.manager.clone()) };
             self.vet(&secret, "secret", holder, |message| Problem::in_file(&path, message))?;
             let sides = secrets.entry(id).or_default();
-            if is_agents { &mut sides.agent } else { &mut sides.manager }.push(self.key(
+            if is_agents { &mut sides.agent } else { &mut sides.manager }.push(Key::new(
                 &label,
                 key_id.as_ref(),
                 &secret,

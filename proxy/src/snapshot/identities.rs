@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Builder, Limiter, Peer};
 use crate::config::Problem;
 use crate::credential::Key;
-use crate::domain::{KeyedHash, Name, Period, Secret};
+use crate::domain::{Name, Secret};
 use crate::policy::Standing;
 
 /// One captured message lets a short secret be guessed offline.
@@ -39,7 +39,12 @@ pub struct Credentials {
 
 impl Credentials {
     /// The key with this id; without one, those that may name the agent.
-    pub fn keys(&self, id: Option<&str>, agent: &str, fleet: Option<&Name>) -> impl Iterator<Item = (&Key, &Scope)> {
+    pub fn keys(
+        &self,
+        id: Option<&str>,
+        agent: &str,
+        fleet: Option<&Name>,
+    ) -> impl Iterator<Item = (&Key, &Scope)> + use<'_> {
         let named = id.and_then(|id| self.by_id.get(id));
         let lists = [self.by_agent.get(agent), fleet.and_then(|fleet| self.by_fleet.get(fleet))]
             .map(|list| list.filter(|_| id.is_none()));
@@ -65,12 +70,13 @@ impl Builder<'_> {
                 self.previous.and_then(|previous| previous.peers.get(id)).map(|earlier| earlier.limiter.clone());
             let limiter = earlier.filter(|limiter| limiter.rate == rate).unwrap_or_else(|| Limiter::new(rate));
             let standing = Standing {
+                key: id.clone(),
                 id: id.clone(),
                 compartment: peer.compartment.clone(),
                 trust: peer.trust,
                 tags: peer.roles.clone(),
             };
-            (id.clone(), Peer::new(id.clone(), standing, limiter))
+            (id.clone(), Peer::new(standing, limiter))
         };
         settings.peers.iter().map(build).collect()
     }
@@ -89,7 +95,7 @@ impl Builder<'_> {
                 (&table.secret_file, &table.secret_env),
                 Holder::Peer(table.peer.clone()),
             )?;
-            let held = Arc::new((self.key(id, Some(id), &secret, table.validity()), scope));
+            let held = Arc::new((Key::new(id, Some(id), &secret, table.validity()), scope));
             table.agents.iter().for_each(|agent| all.by_agent.entry(agent.clone()).or_default().push(held.clone()));
             table.fleets.iter().for_each(|fleet| all.by_fleet.entry(fleet.clone()).or_default().push(held.clone()));
             all.by_id.insert(id.clone(), held);
@@ -147,13 +153,6 @@ impl Builder<'_> {
         let peer =
             self.peers.get(peer).cloned().ok_or_else(|| config.problem(&at("peer"), "this peer could not be built"))?;
         Ok(Scope { peer, agents: agents.iter().cloned().collect(), fleets: fleets.to_vec() })
-    }
-
-    /// A caller's key. Open WebSockets end once theirs is no longer among these.
-    pub(super) fn key(&mut self, label: &Name, id: Option<&Name>, secret: &Secret, validity: Period) -> Key {
-        let key = Key { label: label.clone(), id: id.cloned(), hash: KeyedHash::new(secret), validity };
-        self.key_validity.insert(key.signer().fingerprint(), validity);
-        key
     }
 
     pub(super) fn secret(

@@ -28,8 +28,8 @@ pub use parties::{Agent, Limiter, Peer, Prepared, Roster};
 
 use crate::approval::Webhook;
 use crate::config::{ConfigFile, Credential, Problem, Problems, Settings, Sources};
-use crate::credential::{ClientCertificate, Signer};
-use crate::domain::{Name, Period, Refusal};
+use crate::credential::{ClientCertificate, Key, Signer};
+use crate::domain::{Name, Refusal};
 use crate::evidence::Examiner;
 use crate::plugin::{Compiled, Plugin, Sandbox};
 use crate::policy::{Policies, Vocabulary};
@@ -46,9 +46,9 @@ pub struct Snapshot {
     pub routes: Table<Route>,
     pub fleets: HashMap<Name, Arc<Fleet>>,
     pub peers: HashMap<Name, Arc<Peer>>,
+    /// The autonomy classes of configured agents.
+    pub declared_classes: HashMap<Name, String>,
     pub credentials: identities::Credentials,
-    /// Of every caller's key, by its fingerprint.
-    pub key_validity: HashMap<[u8; 32], Period>,
     pub policies: Policies,
     pub examiner: Examiner,
     pub webhook: Option<Webhook>,
@@ -94,8 +94,8 @@ struct Builder<'a> {
     /// Who holds each secret, by its SHA-256.
     holders: HashMap<[u8; 32], identities::Holder>,
     peers: HashMap<Name, Arc<Peer>>,
+    declared_classes: HashMap<Name, String>,
     fleets: HashMap<Name, Arc<Fleet>>,
-    key_validity: HashMap<[u8; 32], Period>,
     pools: HashMap<String, Arc<Pool>>,
     compiled: Vec<Arc<Compiled>>,
 }
@@ -118,7 +118,7 @@ impl Snapshot {
             holders: HashMap::new(),
             peers: HashMap::new(),
             fleets: HashMap::new(),
-            key_validity: HashMap::new(),
+            declared_classes: HashMap::new(),
             pools: HashMap::new(),
             compiled: Vec::new(),
         };
@@ -131,7 +131,7 @@ impl Snapshot {
         let operators = builder.operators()?;
         let routes = builder.routes(&plugins)?;
         let (examiner, webhook) = (builder.examiner(&validators)?, builder.webhook()?);
-        let Builder { mut warnings, peers, fleets, key_validity, pools, compiled, .. } = builder;
+        let Builder { mut warnings, peers, declared_classes, fleets, pools, compiled, .. } = builder;
         let may_enrol = &|id: &str| fleets.values().any(|fleet| fleet.expects(id));
         let policies = Policies::load(
             &config,
@@ -148,8 +148,8 @@ impl Snapshot {
             routes,
             fleets,
             peers,
+            declared_classes,
             credentials,
-            key_validity,
             policies,
             examiner,
             webhook,
@@ -176,6 +176,23 @@ impl Snapshot {
         named.all(|other| Arc::ptr_eq(&other.peer, &first.peer)).then_some(first)
     }
 
+    /// The keys with which a peer might call this agent on this route.
+    pub fn peer_keys<'a>(
+        &'a self,
+        route: &'a Route,
+        key_id: Option<&str>,
+        agent: Option<&Entry>,
+    ) -> impl Iterator<Item = (&'a Key, &'a Scope)> + use<'a> {
+        let (id, fleet) = (agent.map_or("", |entry| &entry.enrolled_as), route.target.fleet());
+        let of_fleet = fleet.map(|fleet| fleet.manager_keys(id).iter().map(move |key| (key, &fleet.manager)));
+        let fleet_name = fleet.map(|fleet| &fleet.name).or_else(|| self.fleet_of(agent?));
+        self.credentials.keys(key_id, id, fleet_name).chain(of_fleet.into_iter().flatten())
+    }
+
+    pub fn covers(&self, scope: &Scope, agent: &Entry) -> bool {
+        scope.covers(&agent.enrolled_as, self.fleet_of(agent))
+    }
+
     pub fn close_idle_connections(&self) {
         self.pools.values().for_each(|pool| pool.close_idle());
         self.fleets.values().for_each(|fleet| fleet.close_idle());
@@ -193,7 +210,7 @@ impl Target {
     /// What the proxy shares with the upstream, for messages between this agent and this peer.
     pub fn signer(&self, agent: &Entry, peer: &Peer) -> Result<Option<Signer>, Refusal> {
         match self {
-            Self::Agent(_, upstream) => Ok(upstream.signer_for(&peer.key).cloned()),
+            Self::Agent(_, upstream) => Ok(upstream.signer_for(peer.key()).cloned()),
             Self::Manager(fleet) => fleet.towards_manager(&agent.enrolled_as),
             Self::Fleet(fleet) => fleet.towards_agent(agent).map(Some),
         }

@@ -9,6 +9,7 @@ use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use hornwork_json::Document;
 use http::HeaderValue;
+use moka::sync::Cache;
 use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
 
@@ -24,6 +25,8 @@ use crate::upstream::Upstream;
 
 /// The limiter counts in nanoseconds.
 const MAX_RATE: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
+
+const SHARED_DOCUMENTS: u64 = 128;
 
 pub struct Limiter {
     pub rate: NonZeroU32,
@@ -41,8 +44,6 @@ impl Limiter {
 }
 
 pub struct Peer {
-    /// What its ids, handles and approvals are kept under. Unlike its id, no manager can change it.
-    pub key: Name,
     pub standing: Standing,
     /// The id, as the upstream is told it.
     pub header: HeaderValue,
@@ -53,9 +54,13 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(key: Name, standing: Standing, limiter: Arc<Limiter>) -> Arc<Self> {
+    pub fn new(standing: Standing, limiter: Arc<Limiter>) -> Arc<Self> {
         let header = header_text(&standing.id);
-        Arc::new(Self { key, standing, header, limiter, as_caller: Default::default(), as_callee: OnceLock::new() })
+        Arc::new(Self { standing, header, limiter, as_caller: Default::default(), as_callee: OnceLock::new() })
+    }
+
+    pub fn key(&self) -> &Name {
+        &self.standing.key
     }
 
     pub fn as_caller(&self, shown: Shown) -> &Party {
@@ -83,7 +88,7 @@ pub struct Agent {
 impl Agent {
     pub fn new(slot: Arc<Slot>, standing: Standing, prepared: Prepared, limiter: Arc<Limiter>) -> Arc<Self> {
         let party = Party::agent(&standing, &prepared.traits);
-        let as_peer = Peer::new(slot.entry.enrolled_as.clone(), Standing { tags: Vec::new(), ..standing }, limiter);
+        let as_peer = Peer::new(Standing { tags: Vec::new(), ..standing }, limiter);
         Arc::new(Self { slot, party, as_peer, prepared, upstream: OnceLock::new() })
     }
 
@@ -130,28 +135,35 @@ impl Prepared {
 }
 
 /// The agents of one route or fleet.
-#[derive(Default)]
 pub struct Roster {
     pub(super) declared: HashMap<Name, Prepared>,
     built: RwLock<HashMap<Name, Arc<Agent>>>,
+    /// Most of a fleet has the same few profiles, and one copy of each stays in the processor's cache.
+    documents: Cache<String, Arc<Document>>,
 }
 
 impl Roster {
     pub(super) fn of(declared: HashMap<Name, Prepared>) -> Arc<Self> {
-        Arc::new(Self { declared, built: RwLock::default() })
+        Arc::new(Self { declared, built: RwLock::default(), documents: Cache::new(SHARED_DOCUMENTS) })
     }
 }
 
 impl Snapshot {
     pub fn fleet_of<'a>(&'a self, entry: &'a Entry) -> Option<&'a Name> {
-        entry.fleet.as_ref().or_else(|| self.settings.agents.get(&entry.enrolled_as)?.fleet.as_ref())
+        self.settings.agents.get(&entry.enrolled_as).map_or(entry.fleet.as_ref(), |agent| agent.fleet.as_ref())
     }
 
     /// Nothing if the configuration no longer has a place for this agent, or has given its id to another.
     pub fn standing(&self, entry: &Entry) -> Option<Standing> {
-        let (id, trust, settings) = (entry.id().clone(), entry.trust, &self.settings);
+        let (key, id, trust, settings) = (entry.enrolled_as.clone(), entry.id().clone(), entry.trust, &self.settings);
         if let Some(agent) = settings.agents.get(&entry.enrolled_as) {
-            return Some(Standing { id, trust, compartment: agent.compartment.clone(), tags: agent.labels.clone() });
+            return Some(Standing {
+                key,
+                id,
+                trust,
+                compartment: agent.compartment.clone(),
+                tags: agent.labels.clone(),
+            });
         }
         let is_taken = |id| settings.peers.contains_key(id) || settings.agents.contains_key(id);
         let fleet = settings
@@ -165,7 +177,7 @@ impl Snapshot {
         let compartment =
             registration.and_then(|registration| registration.compartment.as_ref()).unwrap_or(&fleet.compartment);
         let tags = fleet.labels.iter().chain(registration.into_iter().flat_map(|registration| &registration.labels));
-        Some(Standing { id, trust, compartment: compartment.clone(), tags: tags.cloned().collect() })
+        Some(Standing { key, id, trust, compartment: compartment.clone(), tags: tags.cloned().collect() })
     }
 
     pub async fn agent(&self, route: &Route, slot: Arc<Slot>) -> Result<Arc<Agent>, Refusal> {
@@ -198,7 +210,8 @@ impl Snapshot {
         };
         let limiter = earlier
             .map_or_else(|| Limiter::new(self.settings.limits.rate_per_second), |agent| agent.as_peer.limiter.clone());
-        let agent = Agent::new(slot, standing, prepared, limiter);
+        let document = route.roster.documents.get_with_by_ref(prepared.document.text(), || prepared.document.clone());
+        let agent = Agent::new(slot, standing, Prepared { document, ..prepared }, limiter);
         route.roster.built.write().insert(agent.key().clone(), agent.clone());
         Ok(agent)
     }

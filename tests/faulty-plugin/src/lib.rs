@@ -26,6 +26,7 @@ impl Protocol for Faulty {
             schema: SCHEMA.into(),
             baseline: String::new(),
             state_changing: Vec::new(),
+            heartbeats: Vec::new(),
             refusal_codes: vec!["declined".into()],
             headers: vec!["x-seen".into()],
             envelope: Envelope {

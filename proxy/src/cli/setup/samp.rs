@@ -30,7 +30,7 @@ impl Credential {
         let lines = [
             self.key_id.as_ref().map(|id| format!("  as key_id               {id}")),
             line("  with the secret in", &self.secret_file),
-            line("  each with its secret in", &self.secrets_dir.as_ref().map(|folder| folder.join("<agent id>.agent"))),
+            line("  each with a secret in", &self.secrets_dir.as_ref().map(|folder| folder.join("<agent id>.agent"))),
             line(
                 if self.secrets_dir.is_some() { "The manager's secret is" } else { "The agent's secret is in" },
                 &self.upstream_secret_file,

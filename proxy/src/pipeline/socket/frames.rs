@@ -1,8 +1,10 @@
 //! Moves one socket's frames: replies to whoever waits for them, and anything else into the pipeline.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::stream::SplitStream;
 use futures_util::{SinkExt, StreamExt};
 use hornwork_json::Document;
@@ -12,12 +14,15 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message as Frame, Utf8Bytes};
 
-use super::{Link, Session, Socket};
+use super::{Link, Session, Socket, Ticket};
 use crate::domain::Refusal;
 use crate::pipeline::arrival::{Arrival, Via, find_route};
 
 /// How long a closing socket may take to send what it still holds.
 const PARTING: Duration = Duration::from_secs(2);
+
+/// A session ends after this many frames if none has been admitted.
+const MAX_UNADMITTED_FRAMES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -77,7 +82,7 @@ impl Session {
                 Ok(Some(Ok(Frame::Binary(_)))) => return CloseCode::Unsupported,
                 Ok(Some(Ok(Frame::Close(_))) | None) => return CloseCode::Normal,
                 Ok(Some(Err(Error::Capacity(_)))) => {
-                    self.answer(None, Some(Refusal::BodyTooLarge(self.frame_size)), side).await;
+                    self.refuse(None, Refusal::BodyTooLarge(self.frame_size), side).await;
                     return CloseCode::Size;
                 }
                 Ok(Some(Err(_))) => return CloseCode::Protocol,
@@ -89,34 +94,49 @@ impl Session {
     async fn dispatch(self: &Arc<Self>, read: Result<Document, Refusal>, side: Side) {
         let document = match read {
             Ok(document) => document,
-            Err(refusal) => return self.answer(None, Some(refusal), side).await,
+            Err(refusal) => return self.refuse(None, refusal, side).await,
         };
         if let Some(id) = self.answered_id(&document) {
             if !self.link(side).is_some_and(|link| link.deliver(&id, document.into_text())) {
-                // Recorded but not answered: two parties must never trade errors for ever.
-                Box::pin(self.proxy.decide(&self.arrival(side), None, Some(Refusal::StrayReply))).await;
+                self.refuse(None, Refusal::StrayReply, side).await;
             }
             return;
         }
         let limit = self.proxy.snapshot.load().settings.limits.requests.get() as usize;
         // A burst of frames waits for those before it, but not for long: they may be waiting for a reply behind it.
         let turn = timeout(PARTING, self.frames.clone().acquire_owned()).await.ok().and_then(Result::ok);
-        let Some(places) = turn.zip(self.proxy.requests.enter(limit)) else {
-            return self.answer(Some(document), Some(Refusal::TooManyRequests), side).await;
+        let Some((turn, place)) = turn.zip(self.proxy.requests.enter(limit)) else {
+            return self.refuse(Some(document), Refusal::TooManyRequests, side).await;
         };
-        let session = self.clone();
+        let (session, [callers, upstreams]) = (self.clone(), &self.order);
+        let order = if matches!(side, Side::Caller) { callers } else { upstreams }.clone();
+        // Tasks start in the order in which they were spawned, and the queue is fair.
         self.proxy.drain.tasks.spawn(async move {
-            session.answer(Some(document), None, side).await;
-            drop(places);
+            let ticket = Ticket(Some(order.lock_owned().await).into());
+            let (answer, _) =
+                Box::pin(session.proxy.decide(&session.arrival(side, &ticket), Some(document), None)).await;
+            // A side that does not read must hold up only itself.
+            drop((ticket, place));
+            session.send_back(answer.body, side).await;
+            drop(turn);
         });
     }
 
-    async fn answer(&self, frame: Option<Document>, refusal: Option<Refusal>, side: Side) {
-        let (answer, _) = Box::pin(self.proxy.decide(&self.arrival(side), frame, refusal)).await;
-        if let Some((link, text)) =
-            self.link(side).zip(Utf8Bytes::try_from(answer.body).ok().filter(|text| !text.is_empty()))
+    async fn refuse(&self, frame: Option<Document>, refusal: Refusal, side: Side) {
+        // Two parties must never trade errors for ever, so a stray reply is recorded but not answered.
+        let is_answered = !matches!(refusal, Refusal::StrayReply);
+        let (answer, _) =
+            Box::pin(self.proxy.decide(&self.arrival(side, &Ticket::default()), frame, Some(refusal))).await;
+        self.send_back(if is_answered { answer.body } else { Bytes::new() }, side).await;
+    }
+
+    async fn send_back(&self, body: Bytes, side: Side) {
+        if let Some((link, text)) = self.link(side).zip(Utf8Bytes::try_from(body).ok().filter(|text| !text.is_empty()))
         {
             link.send(Frame::Text(text)).await;
+        }
+        if !self.admitted.is_cancelled() && self.refusals.fetch_add(1, Ordering::Relaxed) >= MAX_UNADMITTED_FRAMES {
+            self.close(CloseCode::Policy);
         }
     }
 
@@ -128,18 +148,18 @@ impl Session {
         names.reply_roles.iter().any(|role| role == text(&names.role)).then(|| text(&names.id).to_owned())
     }
 
-    fn arrival(&self, side: Side) -> Arrival<'_> {
+    fn arrival<'a>(&'a self, side: Side, ticket: &'a Ticket) -> Arrival<'a> {
         let via = match side {
-            Side::Caller => Via::Socket(self),
-            Side::Upstream => Via::Back(self),
+            Side::Caller => Via::Socket(self, ticket),
+            Side::Upstream => Via::Back(self, ticket),
         };
         Arrival { head: &self.head, remote: &self.remote, via }
     }
 
-    fn link(&self, side: Side) -> Option<&Link> {
+    pub(super) fn link(&self, side: Side) -> Option<&Link> {
         match side {
             Side::Caller => Some(&self.caller),
-            Side::Upstream => self.upstream.get(),
+            Side::Upstream => self.upstream.get().map(|(link, ..)| link),
         }
     }
 }

@@ -33,7 +33,13 @@ impl Link {
     }
 
     /// Sends a message and, if an id is given, waits for the frame that answers it.
-    pub async fn call(&self, body: Bytes, id: Option<&str>, patience: Duration) -> Result<Incoming, SendError> {
+    pub async fn call(
+        &self,
+        body: Bytes,
+        id: Option<&str>,
+        patience: Duration,
+        queued: impl FnOnce(),
+    ) -> Result<Incoming, SendError> {
         let unsent = |why: &str| SendError::NothingSent(Refusal::UpstreamUnreachable(why.to_owned()));
         let failed = |why: &str| SendError::MayHaveRun(Refusal::UpstreamFailed(why.to_owned()));
         let text = Utf8Bytes::try_from(body).map_err(|_| unsent("the message is not text"))?;
@@ -50,6 +56,7 @@ impl Link {
             Entry::Occupied(_) => return Err(SendError::NothingSent(Refusal::ReplayedId)),
         };
         room.send(Frame::Text(text));
+        queued();
         let reply = tokio::select! {
             biased;
             reply = timeout(patience, answered) => reply.ok().and_then(Result::ok).ok_or_else(|| failed("no frame answered in time")),

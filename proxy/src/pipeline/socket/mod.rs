@@ -5,13 +5,14 @@ mod frames;
 mod link;
 mod supervise;
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use http::request::Parts;
-use http::{HeaderMap, Method, Request, Response, header};
+use http::{HeaderMap, Method, Request, Response, Uri, header};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore, mpsc};
+use tokio::sync::{Mutex as Queue, OnceCell, OwnedMutexGuard, Semaphore, mpsc};
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message as Frame;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
@@ -28,7 +29,7 @@ use super::identify::Parties;
 use crate::credential::Signer;
 use crate::domain::{Name, Refusal};
 use crate::plugin::contract::Sender;
-use crate::upstream::{Stream, Upstream};
+use crate::upstream::{Origin, Stream, Upstream};
 
 const READ_BUFFER_BYTES: usize = 4 << 10;
 
@@ -41,9 +42,13 @@ pub struct Session {
     remote: Remote,
     frame_size: usize,
     pair: Mutex<Option<Pair>>,
-    bound: CancellationToken,
+    /// A frame has been admitted.
+    admitted: CancellationToken,
+    refusals: AtomicUsize,
+    /// The caller's frames, and the upstream's, are judged and sent on in the order in which they came.
+    order: [Arc<Queue<()>>; 2],
     pub caller: Link,
-    upstream: OnceCell<Link>,
+    upstream: OnceCell<(Link, Uri, Origin)>,
     dialled: mpsc::Sender<(Socket, mpsc::Receiver<Frame>)>,
     /// Frames being judged, and how many may be.
     frames: Arc<Semaphore>,
@@ -58,6 +63,17 @@ pub struct Pair {
     pub peer: Name,
     pub agent: Name,
     pub signer: Option<Signer>,
+    showed_certificate: bool,
+}
+
+/// A frame's turn on its socket, held until it has been sent on.
+#[derive(Default)]
+pub struct Ticket(Mutex<Option<OwnedMutexGuard<()>>>);
+
+impl Ticket {
+    pub fn give_up(&self) {
+        self.0.lock().take();
+    }
 }
 
 pub fn is_upgrade(head: &Parts) -> bool {
@@ -82,7 +98,9 @@ impl Proxy {
             remote: remote.clone(),
             frame_size: route.body_size,
             pair: Mutex::new(None),
-            bound: CancellationToken::new(),
+            admitted: CancellationToken::new(),
+            refusals: AtomicUsize::new(0),
+            order: Default::default(),
             caller,
             upstream: OnceCell::new(),
             dialled,
@@ -113,14 +131,22 @@ impl Session {
         if parties.sender == Sender::Stranger {
             return Ok(());
         }
-        let (peer, agent) = (&parties.peer.key, parties.agent.key());
+        let (peer, agent) = (parties.peer.key(), parties.agent.key());
         let mut pair = self.pair.lock();
         if pair.as_ref().is_some_and(|pair| pair.peer != *peer || pair.agent != *agent) {
             return Err(Refusal::OtherPair);
         }
-        *pair = Some(Pair { peer: peer.clone(), agent: agent.clone(), signer: signer.cloned() });
-        self.bound.cancel();
+        *pair = Some(Pair {
+            peer: peer.clone(),
+            agent: agent.clone(),
+            signer: signer.cloned(),
+            showed_certificate: parties.shown.certificate,
+        });
         Ok(())
+    }
+
+    pub fn admit(&self) {
+        self.admitted.cancel();
     }
 
     /// The socket to the upstream, opened when first needed.
@@ -141,9 +167,14 @@ impl Session {
             let (socket, _) = handshake.map_err(|_| "its WebSocket handshake took too long")?.map_err(refused)?;
             let (link, outbox) = Link::new();
             self.dialled.try_send((socket, outbox)).map_err(|_| "the session has ended")?;
-            Ok(link)
+            Ok((link, upstream.url.clone(), upstream.pool.origin.clone()))
         };
-        self.upstream.get_or_try_init(dial).await.map_err(Refusal::UpstreamUnreachable)
+        let (link, url, origin) = self.upstream.get_or_try_init(dial).await.map_err(Refusal::UpstreamUnreachable)?;
+        if *url != upstream.url || *origin != upstream.pool.origin {
+            self.close(CloseCode::Restart);
+            return Err(Refusal::UpstreamUnreachable("it has moved since this WebSocket was opened".to_owned()));
+        }
+        Ok(link)
     }
 
     async fn run(

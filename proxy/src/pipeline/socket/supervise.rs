@@ -7,11 +7,18 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::Session;
+use super::frames::Side;
+use crate::credential::Key;
 use crate::domain::Trust;
 use crate::pipeline::arrival::{find_route, source};
+use crate::snapshot::{Scope, Target};
 
 /// A certificate's end is not tracked, so a session that rests on one is looked at this often.
 const CERTIFICATE_CHECK: Duration = Duration::from_secs(1);
+const UNTIL_SOMETHING_CHANGES: Duration = Duration::from_secs(3600);
+
+/// So that one key cannot hold every socket.
+const MAX_SOCKETS_FOR_A_PAIR: usize = 16;
 
 impl Session {
     pub(super) async fn supervise(&self) -> CloseCode {
@@ -21,19 +28,22 @@ impl Session {
             if let Err(code) = self.await_first_frame(limits.idle_timeout).await {
                 return code;
             }
+            let pair = self.pair().map(|pair| self.proxy.store.key(&["sockets", &pair.peer, &pair.agent]));
+            let Some(_counted) = pair.and_then(|pair| self.proxy.turns.join(pair, MAX_SOCKETS_FOR_A_PAIR)) else {
+                self.finish_frames(limits.header_timeout).await;
+                return CloseCode::Again;
+            };
             let mut next_ping = Instant::now() + limits.idle_timeout / 2;
             while let Some(holds_for) = self.standing_holds_for() {
                 tokio::select! {
                     _ = restrictions.changed() => {}
                     () = sleep(holds_for) => {}
                     () = sleep_until(next_ping) => {
-                        [Some(&self.caller), self.upstream.get()].into_iter().flatten().for_each(|link| link.ping());
+                        [Side::Caller, Side::Upstream].into_iter().filter_map(|side| self.link(side)).for_each(|link| link.ping());
                         next_ping += limits.idle_timeout / 2;
                     }
                 }
             }
-            // A frame that has just bound the session is still owed its refusal.
-            self.finish_frames(Duration::from_millis(200)).await;
             CloseCode::Policy
         };
         match self.proxy.drain.begun.run_until_cancelled(watch).await {
@@ -53,32 +63,37 @@ impl Session {
         };
         let mut share = self.proxy.arriving.begin(source, capacity).map_err(|_| CloseCode::Again)?;
         share.grow(self.frame_size).map_err(|_| CloseCode::Again)?;
-        timeout(patience, self.bound.cancelled()).await.map_err(|_| CloseCode::Policy)
+        timeout(patience, self.admitted.cancelled()).await.map_err(|_| CloseCode::Policy)
     }
 
     /// How long the session may go on unless something changes; nothing if it must end now.
     fn standing_holds_for(&self) -> Option<Duration> {
         let (snapshot, pair, now) = (self.proxy.snapshot.load(), self.pair()?, Timestamp::now());
-        find_route(&snapshot, &self.head).ok()?;
+        let (route, _) = find_route(&snapshot, &self.head).ok()?;
         snapshot.peers.get(&pair.peer).filter(|peer| peer.standing.trust == Trust::Trusted)?;
-        if self
-            .proxy
-            .registry
-            .enrolled_as(&pair.agent)
-            .is_some_and(|slot| matches!(slot.entry.trust, Trust::Revoked | Trust::Rejected))
-        {
-            return None;
+        let slot = self.proxy.registry.enrolled_as(&pair.agent)?;
+        let entry = Some(&slot.entry).filter(|entry| !matches!(entry.trust, Trust::Revoked | Trust::Rejected))?;
+        let speaks_for_pair = |scope: &Scope| *scope.peer.key() == pair.peer && snapshot.covers(scope, entry);
+        let mut holds_for = UNTIL_SOMETHING_CHANGES;
+        if pair.showed_certificate {
+            snapshot.certified(self.remote.certificate.as_deref()).filter(|scope| speaks_for_pair(scope))?;
+            holds_for = CERTIFICATE_CHECK;
         }
-        match pair.signer {
-            Some(signer) => {
-                let validity =
-                    snapshot.key_validity.get(&signer.fingerprint()).filter(|validity| validity.includes(now))?;
-                Some(validity.end.map_or(Duration::from_secs(3600), |end| now.duration_until(end).unsigned_abs()))
-            }
-            None => snapshot
-                .certified(self.remote.certificate.as_deref())
-                .filter(|scope| scope.peer.key == pair.peer)
-                .map(|_| CERTIFICATE_CHECK),
+        if let Some(signer) = &pair.signer {
+            let is_the_key =
+                |key: &&Key| key.validity.includes(now) && key.signer().fingerprint() == signer.fingerprint();
+            let key = match &route.target {
+                Target::Manager(fleet) => {
+                    fleet.agent_keys(&pair.agent, entry.registration.as_ref()).map(|(key, _)| key).find(is_the_key)
+                }
+                _ => {
+                    let keys = snapshot.peer_keys(route, signer.key_id.as_deref(), Some(entry));
+                    keys.filter(|(_, scope)| speaks_for_pair(scope)).map(|(key, _)| key).find(is_the_key)
+                }
+            };
+            holds_for =
+                key?.validity.end.map_or(holds_for, |end| now.duration_until(end).unsigned_abs().min(holds_for));
         }
+        Some(holds_for)
     }
 }
