@@ -141,3 +141,10 @@ fn crlf_and_a_byte_order_mark_change_nothing_and_utf_16_is_named() {
     let utf_16: Vec<_> = setup.read("hornwork.toml").encode_utf16().flat_map(u16::to_le_bytes).collect();
     setup.write("hornwork.toml", utf_16).run(&["reload"]).expect_failure(&["save the file as UTF-8"]);
 }
+
+#[test]
+fn no_route_may_lead_to_the_admin_listener() {
+    let setup = Setup::new();
+    setup.edit("[admin]\naddress = \"127.0.0.1:0\"", &format!("[admin]\naddress = \"{}\"", setup.agent.address));
+    setup.run(&["check"]).expect_failure(&["this is the admin listener"]);
+}

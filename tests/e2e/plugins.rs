@@ -149,3 +149,15 @@ fn a_plugin_file_is_reloaded_when_it_changes() {
         call(&proxy, json!({})).text.contains("do not fit its schema")
     });
 }
+
+#[test]
+fn more_slow_calls_than_a_plugin_may_have_get_back_pressure() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.edit("time = \"1s\"", "time = \"500ms\"\ncalls_at_once = 1").serve();
+    let responses = std::thread::scope(|threads| {
+        [(); 6].map(|()| threads.spawn(|| call(&proxy, json!({"fault": "loop"})))).map(|thread| thread.join().unwrap())
+    });
+    let causes = responses.map(|response| setup.record_of(&response)["cause"].clone());
+    assert!(causes.contains(&json!("plugin_busy")) && causes.contains(&json!("plugin_fault")), "{causes:?}");
+    assert_eq!((setup.agent.count(), call(&proxy, json!({})).status()), (0, 200));
+}

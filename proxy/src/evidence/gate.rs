@@ -124,3 +124,33 @@ fn merge_findings<'a>(pieces: impl Iterator<Item = &'a Vouched>) -> Result<Vec<F
     }
     Ok(merged)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finding(value: FactValue) -> Vouched {
+        let attestation = Attestation {
+            outcome: Outcome::Allow,
+            bindings: Vec::new(),
+            issued_at: 0,
+            expires_at: 0,
+            nonce: String::new(),
+            challenge: None,
+            recommendation: None,
+            findings: vec![Fact { name: "risk".to_owned(), value }],
+        };
+        Vouched { issuer: Name::literal("issuer"), independent: false, attestation, unbound: Vec::new(), lapses: 0 }
+    }
+
+    #[test]
+    fn sets_of_findings_are_joined_and_single_values_must_agree() {
+        let merged = |values: [FactValue; 2]| {
+            summarise(&values.map(finding), false).map(|mut summary| summary.findings.remove(0).value)
+        };
+        let texts = |texts: &[&str]| FactValue::Texts(texts.iter().map(|text| (*text).to_owned()).collect());
+        assert_eq!(merged([texts(&["a"]), texts(&["b"])]).unwrap(), texts(&["a", "b"]));
+        assert_eq!(merged([1, 1].map(FactValue::Integer)).unwrap(), FactValue::Integer(1));
+        assert!(matches!(merged([1, 2].map(FactValue::Integer)), Err(EvidenceFault::Contradictory)));
+    }
+}

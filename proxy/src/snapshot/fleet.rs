@@ -1,6 +1,7 @@
 //! A fleet: one manager, and agents that enrol with it through the proxy.
 
 use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use hornwork_json::Value;
@@ -14,7 +15,7 @@ use crate::credential::{Key, Signer};
 use crate::domain::{Name, Refusal};
 use crate::plugin::contract::Envelope;
 use crate::registry::{Entry, Quotas};
-use crate::upstream::{ClientTls, Origin, Pool, Upstream};
+use crate::upstream::{ClientTls, Origin, Pool, Upstream, leads_to};
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -38,6 +39,7 @@ pub struct Fleet {
     pub(super) by_thumbprint: HashMap<String, Name>,
     pub registered_ids: HashSet<Name>,
     pub(super) declared_endpoints: HashMap<Name, String>,
+    pub(super) admin_address: SocketAddr,
     pub(super) agent_tls: ClientTls,
     pub(super) pools: Mutex<HashMap<Name, Arc<Pool>>>,
 }
@@ -138,6 +140,9 @@ impl Fleet {
             .endpoints
             .admit(endpoint)
             .map_err(|why| format!("its endpoint is outside the fleet's `endpoints`: {why}"))?;
+        if leads_to(&admitted.url, self.admin_address) {
+            return Err("its endpoint is the admin listener".to_owned());
+        }
         let tls = (admitted.url.scheme_str() == Some("https")).then(|| self.agent_tls.clone());
         let origin =
             Origin::new(&admitted.url, tls, admitted.reach.clone(), table).ok_or("its endpoint has no usable host")?;

@@ -63,6 +63,7 @@ impl Builder<'_> {
             by_thumbprint: HashMap::new(),
             registered_ids: table.registrations.values().filter_map(|one| one.agent_id.clone()).collect(),
             declared_endpoints: HashMap::new(),
+            admin_address: settings.admin.address,
             agent_tls: self.client_tls(&at("agent_upstream"), to_agents)?,
             pools: Default::default(),
         };

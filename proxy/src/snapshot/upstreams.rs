@@ -9,7 +9,7 @@ use crate::credential::Signer;
 use crate::domain::KeyedHash;
 use crate::guard::Reach;
 use crate::plugin::Plugin;
-use crate::upstream::{ClientTls, MAX_PEM_BYTES, Origin, Pool, Upstream, is_loopback, parse_url};
+use crate::upstream::{ClientTls, MAX_PEM_BYTES, Origin, Pool, Upstream, is_loopback, leads_to, parse_url};
 
 impl Builder<'_> {
     /// A route's upstream, with its keys.
@@ -45,6 +45,9 @@ impl Builder<'_> {
         let at = |key| [keys, &[key]].concat();
         let bad_url = || config.problem(&at("url"), "`url` must be an http or https URL with no user name");
         let url = parse_url(&table.url).ok_or_else(bad_url)?;
+        if leads_to(&url, config.settings.admin.address) {
+            return Err(config.problem(&at("url"), "this is the admin listener, which no route may lead to"));
+        }
         let tls = (url.scheme_str() == Some("https")).then(|| self.client_tls(keys, table)).transpose()?;
         if tls.is_none() && (table.ca_file.is_some() || table.certificate_file.is_some()) {
             return Err(config.problem(&at("url"), "certificates are given, but `url` is not https"));

@@ -15,7 +15,7 @@ use tokio::sync::SemaphorePermit;
 
 pub use pool::{Origin, Pool, Stream};
 pub use tls::{ClientTls, MAX_PEM_BYTES, every_version, read_certificates, read_private_key, read_roots};
-pub use url::{is_loopback, parse_url};
+pub use url::{is_loopback, leads_to, parse_url};
 
 use crate::credential::Signer;
 use crate::domain::{Name, Refusal};

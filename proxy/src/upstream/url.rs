@@ -1,6 +1,6 @@
 //! The URLs that the proxy connects to.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use http::Uri;
 
@@ -16,4 +16,10 @@ pub fn parse_url(text: &str) -> Option<Uri> {
 pub fn is_loopback(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
+}
+
+/// Whether a URL plainly leads to this listener of ours.
+pub fn leads_to(url: &Uri, listener: SocketAddr) -> bool {
+    let is_here = |host: &str| is_loopback(host) || host.trim_matches(['[', ']']).parse() == Ok(listener.ip());
+    url.port_u16() == Some(listener.port()) && url.host().is_some_and(is_here)
 }
