@@ -49,11 +49,8 @@ impl Host for TestHost {
     }
 
     fn canonicalize(&self, value: Value, without: Option<&str>) -> Result<String, String> {
-        let Some(name) = without else { return value.canonical().map_err(|error| error.to_string()) };
-        let mut text = String::new();
-        let form = Canonical::of_object(value, name, name).map_err(|error| error.to_string())?;
-        form.with(None, |piece| text.push_str(piece));
-        Ok(text)
+        let canonical = without.map_or_else(|| value.canonical(), |name| Canonical::without(value, name));
+        canonical.map_err(|error| error.to_string())
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Document, String> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Setup, exec, query, timestamp, until};
+use crate::harness::{Connection, Proxy, Setup, exec, query, timestamp, until};
 
 const GONE: (u16, &str, &str) = (409, "replay_detected", "reply_gone");
 const REPLAYED: (u16, &str, &str) = (409, "replay_detected", "replayed_id");
@@ -14,6 +14,15 @@ const REPLAYED: (u16, &str, &str) = (409, "replay_detected", "replayed_id");
 fn held(mut request: Value) -> Value {
     request["mock"] = json!({"hold": true});
     request
+}
+
+/// A signed EXEC that the agent has received and holds, and the connection that waits for its reply.
+fn exec_in_progress(setup: &Setup, proxy: &Proxy) -> (Value, Connection) {
+    let request = setup.key.sign(&held(exec()));
+    let mut connection = proxy.connect();
+    connection.send("POST /samp HTTP/1.1\nHost: h\nContent-Type: application/json", request.to_string()).unwrap();
+    setup.agent.await_count(1);
+    (request, connection)
 }
 
 #[test]
@@ -48,10 +57,7 @@ fn a_hundred_concurrent_copies_run_once_and_not_again_after_a_kill() {
 fn a_kill_while_the_agent_works_leaves_the_id_taken_and_the_request_on_record() {
     let setup = Setup::new();
     let proxy = setup.permit_all().serve();
-    let request = setup.key.sign(&held(exec()));
-    let mut connection = proxy.connect();
-    connection.send("POST /samp HTTP/1.1\nHost: h\nContent-Type: application/json", request.to_string()).unwrap();
-    setup.agent.await_count(1);
+    let (request, _connection) = exec_in_progress(&setup, &proxy);
     drop(proxy);
     assert!(setup.records().iter().any(|record| record["verdict"] == "admitted"
         && record["forwarded"] == true
@@ -66,10 +72,7 @@ fn a_kill_while_the_agent_works_leaves_the_id_taken_and_the_request_on_record() 
 fn a_caller_that_hangs_up_gets_the_reply_on_its_retry() {
     let setup = Setup::new();
     let proxy = setup.permit_all().serve();
-    let request = setup.key.sign(&held(exec()));
-    let mut connection = proxy.connect();
-    connection.send("POST /samp HTTP/1.1\nHost: h\nContent-Type: application/json", request.to_string()).unwrap();
-    setup.agent.await_count(1);
+    let (request, connection) = exec_in_progress(&setup, &proxy);
     drop(connection);
     let mut different = held(exec());
     different["request_id"] = request["request_id"].clone();

@@ -139,10 +139,7 @@ impl Approvals {
 
     /// Uses the approval up, as part of the request's commit.
     pub fn spend(&self, approval: &Approval) -> Op {
-        Op::Claim(
-            self.use_key(approval),
-            Record { value: 0, expires: approval.expires.as_millisecond() + USE_OUTLIVES_MS, sent: 0 },
-        )
+        Op::Claim(self.use_key(approval), Record::new(0, approval.expires.as_millisecond() + USE_OUTLIVES_MS))
     }
 
     /// Shows that the preview was fetched.

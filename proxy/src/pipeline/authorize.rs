@@ -45,7 +45,7 @@ impl<'a> LookedUp<'a> {
     pub fn repeat(&self, exchange: &mut Exchange) -> Result<Option<Answer>, Refusal> {
         let Some(id) = self.id.as_ref().filter(|id| id.is_retry) else { return Ok(None) };
         let changes_state = exchange.action(&self.plan)?.changes_state;
-        let kept = exchange.proxy.replies.find(id.key, id.digest, changes_state).ok_or(Refusal::ReplyGone)?;
+        let kept = exchange.proxy.replies.find(id.key, id.short_digest(), changes_state).ok_or(Refusal::ReplyGone)?;
         // Its evidence and approvals are spent by now, so it is judged on what they were.
         let support = kept.support.as_deref().cloned().unwrap_or_default();
         exchange.decision.rules = exchange.ask(&self.request.parties, &self.plan.question, &support)?.rules();

@@ -86,11 +86,9 @@ impl<'a> Permitted<'a> {
         if self.changes_state {
             expires = expires.max(now.as_millisecond() + replay.durable_for.as_millis() as i64);
         }
-        let record = Record { value: id.digest, expires, sent: sent.clamp(1, u32::MAX.into()) as u32 };
+        let record = Record { value: id.short_digest(), expires, sent: sent.clamp(1, u32::MAX.into()) as u32 };
         // An id is its sender's, by name. The message itself is claimed too, or renaming a peer would let it run again.
-        let message = self
-            .changes_state
-            .then(|| exchange.proxy.store.key(&["message", &const_hex::encode(self.request.message.digest())]));
+        let message = self.changes_state.then(|| exchange.proxy.store.key(&["message", &const_hex::encode(id.digest)]));
         Some([id.key].into_iter().chain(message).map(move |key| Op::Claim(key, record)))
     }
 }
@@ -126,7 +124,7 @@ impl Exchange<'_> {
             self.note_own("sequence", "gap".to_owned());
         }
         let expires = (now + self.snapshot.settings.replay.durable_for).as_millisecond();
-        _ = self.commit(parties, false, &[Op::Put(key, Record { value: number, expires, sent: 0 })], now).await;
+        _ = self.commit(parties, false, &[Op::Put(key, Record::new(number, expires))], now).await;
     }
 }
 

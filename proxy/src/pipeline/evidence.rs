@@ -54,7 +54,7 @@ impl Exchange<'_> {
         let (challenge, now) = (Uuid::new_v4(), Timestamp::now());
         if let Some(key) = self.challenge_key(parties, case, &challenge.to_string()) {
             let expires = (now + self.snapshot.settings.evidence.challenge_for).as_millisecond();
-            self.commit(parties, false, &[Op::Put(key, Record { value: 0, expires, sent: 0 })], now).await?;
+            self.commit(parties, false, &[Op::Put(key, Record::new(0, expires))], now).await?;
             self.decision.challenge = Some(challenge);
         }
         Ok(())
@@ -160,7 +160,7 @@ impl Exchange<'_> {
         let key = self.proxy.store.key(&[purpose, &piece.issuer, &piece.attestation.nonce]);
         let kept_for = self.snapshot.settings.replay.durable_for.as_millis() as i64;
         let expires = piece.attestation.expires_at.min(piece.lapses.saturating_add(kept_for));
-        (key, Op::Claim(key, Record { value: 0, expires, sent: 0 }))
+        (key, Op::Claim(key, Record::new(0, expires)))
     }
 
     fn challenge_key(&self, parties: &Parties, case: &Case, challenge: &str) -> Option<Key> {

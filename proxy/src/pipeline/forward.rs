@@ -32,7 +32,7 @@ impl<'a> Admitted<'a> {
                     let support =
                         (support.evidence.is_some() || !support.approvals.is_empty()).then(|| Arc::new(support));
                     let kept = Kept {
-                        digest: id.digest,
+                        digest: id.short_digest(),
                         status: answer.status,
                         retry_after: answer.retry_after,
                         body: (*answer.body).into(),

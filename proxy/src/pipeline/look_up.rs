@@ -23,10 +23,21 @@ pub struct LookedUp<'a> {
 /// A message's id, held against its copies until the reply is kept.
 pub struct ReplayId<'a> {
     pub key: Key,
-    pub digest: u64,
+    pub digest: [u8; 32],
     /// This very message was forwarded before.
     pub is_retry: bool,
     _turn: Turn<'a>,
+}
+
+impl ReplayId<'_> {
+    pub fn short_digest(&self) -> u64 {
+        shorten(&self.digest)
+    }
+}
+
+/// 64 bits suffice: a collision gets its own sender an earlier reply, and runs nothing.
+fn shorten(digest: &[u8; 32]) -> u64 {
+    u64::from_le_bytes(digest.first_chunk().copied().unwrap_or_default())
 }
 
 impl<'a> Described<'a> {
@@ -38,10 +49,9 @@ impl<'a> Described<'a> {
         };
         let store = &exchange.proxy.store;
         let key = store.key(&["id", request.parties.caller().key(), id]);
-        // 64 bits suffice: a collision gets its own sender an earlier reply, and runs nothing.
-        let digest = u64::from_le_bytes(request.message.digest().first_chunk().copied().unwrap_or_default());
+        let digest = request.message.digest();
         let was_forwarded = || match store.get(key, Timestamp::now()) {
-            Some(record) if record.value != digest => Err(Refusal::ReplayedId),
+            Some(record) if record.value != shorten(&digest) => Err(Refusal::ReplayedId),
             record => Ok(record.is_some()),
         };
         let mut turn = exchange.proxy.turns.join(key, MAX_COPIES).ok_or(Refusal::TwinTimeout)?;

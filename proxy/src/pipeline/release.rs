@@ -76,7 +76,7 @@ impl Permitted<'_> {
             match effect {
                 Effect::OpenHandle(grant) => {
                     let expires = now.as_millisecond() + i64::from(grant.ttl_seconds) * 1000;
-                    let record = Record { value: exchange.owner(parties).fingerprint(), expires, sent: 0 };
+                    let record = Record::new(exchange.owner(parties).fingerprint(), expires);
                     ops.push(Op::Put(exchange.handle_key(parties, &grant.handle), record));
                 }
                 Effect::CloseHandle(handle) => ops.push(Op::Remove(exchange.handle_key(parties, handle))),

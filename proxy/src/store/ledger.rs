@@ -52,6 +52,13 @@ pub struct Record {
     pub sent: u32,
 }
 
+impl Record {
+    /// Any record but a replay id's.
+    pub fn new(value: u64, expires: i64) -> Self {
+        Self { value, expires, sent: 0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Row {
     pub value: u64,
@@ -158,7 +165,7 @@ impl Ledger {
             },
             Op::Limit { key, count, window } => {
                 let slot = self.free_slot(key, count, window, now).map_err(|until| Conflict::Taken { op, until })?;
-                let record = |value| Some(Record { value, expires: now.saturating_add(window), sent: 0 });
+                let record = |value| Some(Record::new(value, now.saturating_add(window)));
                 write(self, key.slot(slot), record(now as u64))?;
                 write(self, key, record(u64::from(slot) + 1))
             }
