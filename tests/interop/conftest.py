@@ -6,6 +6,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "fleet")
 
+from drivers.ammp import AmmpServer  # noqa: E402
+from drivers.oauth import AuthorizationServer  # noqa: E402
+from drivers.servers import EverythingServer, PythonServer  # noqa: E402
 from fleet import ARRANGEMENTS, Arrangement, Fleet, Pair  # noqa: E402
 from harness import Deployment  # noqa: E402 (must follow the registration)
 
@@ -46,3 +49,26 @@ def arrangement(request: pytest.FixtureRequest) -> Arrangement:
 def pair(stack: ExitStack, fleet: Fleet, arrangement: Arrangement) -> Pair:
     """A newly enrolled agent and its manager, in each arrangement."""
     return fleet.enrol(stack, arrangement)
+
+
+@pytest.fixture(scope="session")
+def everything(tmp_path_factory: pytest.TempPathFactory) -> Iterator[EverythingServer]:
+    with ExitStack() as stack:
+        yield EverythingServer(stack, tmp_path_factory.mktemp("everything"))
+
+
+@pytest.fixture(scope="session")
+def python_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[PythonServer]:
+    """Shared, so `requests()` begins with those of earlier tests."""
+    with ExitStack() as stack:
+        yield PythonServer(stack, tmp_path_factory.mktemp("python-server"))
+
+
+@pytest.fixture
+def ammp(stack: ExitStack, tmp_path: Path) -> AmmpServer:
+    return AmmpServer(stack, tmp_path / "ammp")
+
+
+@pytest.fixture
+def authorization_server(stack: ExitStack, tmp_path: Path) -> AuthorizationServer:
+    return AuthorizationServer(stack, tmp_path / "authorization-server")

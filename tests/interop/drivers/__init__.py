@@ -1,0 +1,1 @@
+"""Starts and drives the outside software that the proxy is tested against."""
