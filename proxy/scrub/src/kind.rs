@@ -46,6 +46,10 @@ impl Kind {
             Kind::Term => "term",
         }
     }
+
+    pub(crate) fn is_secret(self) -> bool {
+        matches!(self, Kind::Credential | Kind::UrlSecret)
+    }
 }
 
 /// A name that is no [`Kind`]'s.
