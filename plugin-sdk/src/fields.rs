@@ -1,6 +1,6 @@
 //! Reading an object's members so that the agent cannot read them differently.
 
-use hornwork_json::Value;
+use hornwork_json::{Value, is_same_name};
 
 /// The object holds another spelling of this field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,21 +18,11 @@ pub fn fields<'a, const N: usize>(
     for (member, value) in object.members() {
         if let Some((slot, _)) = found.iter_mut().zip(names).find(|(_, name)| *name == member) {
             *slot = Some(value);
-        } else if let Some(name) = names.into_iter().find(|name| folded(name).eq(folded(member))) {
+        } else if let Some(name) = names.into_iter().find(|name| is_same_name(name, member)) {
             return Err(Misspelt(name));
         }
     }
     Ok(found)
-}
-
-fn folded(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|letter| !matches!(letter, '_' | '-')).map(|letter| match letter {
-        // The letters outside ASCII that Unicode's case mappings turn into ASCII ones.
-        '\u{17f}' => 's',
-        '\u{212a}' => 'k',
-        '\u{130}' | '\u{131}' => 'i',
-        _ => letter.to_ascii_lowercase(),
-    })
 }
 
 #[cfg(test)]

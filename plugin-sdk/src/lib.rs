@@ -5,6 +5,7 @@
 //! what a message is; the host decides what happens to it.
 
 mod fields;
+mod plan;
 mod protocol;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -12,13 +13,14 @@ mod validator;
 
 pub use fields::{Misspelt, fields};
 pub use hornwork_json as json;
-pub use protocol::{AgentDocument, Context, Protocol, Rejection, Reply, Request};
+pub use protocol::{AgentDocument, Context, Found, Halt, Protocol, Rejection, Reply, Request, header_values};
 pub use validator::{Host, Validator};
 
 pub use bindings::exports::hornwork::plugin::codec::{
-    Announcement, Cause, Checked, Condition, Content, Description, Edit, Effect, Envelope, Evidence, Expectation,
-    Expected, Finding, Grant, Handle, Header, Intent, Limit, Note, NoteText, Piece, Plan, Position, Question,
-    Reference, Refusal, Release, Response, Ruling, Sender, Test,
+    Announcement, Ask, Cause, Checked, Condition, Content, Description, Edit, Effect, Envelope, Evidence, Expectation,
+    Expected, Finding, Grant, Handle, Header, HeaderEdit, Intent, Limit, Listing, Lookup, Need, Note, NoteText,
+    Otherwise, Piece, Plan, Position, Post, Privacy, Question, Reference, Refusal, Release, Response, Ruling, Scrub,
+    Scrubbing, Sender, Shape, Sought, Source, Test, Want,
 };
 pub use bindings::hornwork::plugin::types::{Fact, Kind as FactKind, Problem, Value as FactValue};
 pub use validator_bindings::exports::hornwork::plugin::reader::{

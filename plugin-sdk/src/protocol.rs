@@ -5,10 +5,7 @@ use std::mem::ManuallyDrop;
 use hornwork_json::{Document, Value};
 
 use crate::bindings::exports::hornwork::plugin::codec as raw;
-use crate::{
-    Cause, Checked, Description, Fact, FactValue, Header, Note, NoteText, Plan, Problem, Question, Refusal, Release,
-    Response,
-};
+use crate::{Cause, Checked, Description, Header, Need, Plan, Privacy, Problem, Refusal, Release, Response};
 
 pub trait Protocol {
     fn manifest() -> Description;
@@ -20,13 +17,29 @@ pub trait Protocol {
     fn check_document(settings: Value, document: &AgentDocument) -> Result<Checked, Vec<Problem>>;
 
     /// Says what an authenticated request is.
-    fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal>;
+    fn describe(context: &Context, request: &Request) -> Result<Plan, Halt>;
 
     /// Reads an authenticated reply, if the plan had a memo.
     fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal>;
 
     /// Words a refusal in the protocol's own form.
     fn refuse(rejection: &Rejection) -> Response;
+}
+
+/// Why `describe` has no plan.
+#[derive(Debug)]
+pub enum Halt {
+    Refuse(Refusal),
+    /// The host is to find something and ask again.
+    Need(Box<Need>),
+    /// The request is not of this protocol.
+    Unknown,
+}
+
+impl From<Refusal> for Halt {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refuse(refusal)
+    }
 }
 
 pub struct AgentDocument<'a> {
@@ -43,6 +56,35 @@ pub struct Context<'a> {
     pub settings: Option<Value<'a>>,
     pub document: Value<'a>,
     pub sender: raw::Sender,
+    /// The route's URL, as callers know it.
+    pub url: &'a str,
+    pub privacy: Privacy,
+    pub wanted: &'a [String],
+    pub found: &'a [Found<'a>],
+}
+
+/// What the host found for a [`Need`].
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    pub name: &'a str,
+    pub status: u16,
+    pub content: Option<Value<'a>>,
+    pub label: u64,
+}
+
+impl<'a> Context<'a> {
+    pub fn setting(&self, name: &str) -> Option<Value<'a>> {
+        self.settings?.get(name)
+    }
+
+    pub fn find(&self, name: &str) -> Option<Found<'a>> {
+        self.found.iter().find(|found| found.name == name).copied()
+    }
+
+    /// Whether policy reads this member of the manifest's `on_demand`.
+    pub fn wants(&self, member: &str) -> bool {
+        self.wanted.iter().any(|wanted| wanted == member)
+    }
 }
 
 pub struct Request<'a> {
@@ -55,7 +97,13 @@ pub struct Request<'a> {
 
 pub struct Reply<'a> {
     pub status: u16,
+    pub headers: &'a [Header],
     pub body: Option<Value<'a>>,
+}
+
+/// The values of the headers with this name, which is in lower case.
+pub fn header_values<'a>(headers: &'a [Header], name: &str) -> impl Iterator<Item = &'a str> {
+    headers.iter().filter(move |header| header.name == name).map(|header| header.value.as_str())
 }
 
 pub struct Rejection<'a> {
@@ -66,69 +114,8 @@ pub struct Rejection<'a> {
     pub approval: Option<&'a str>,
     pub now: i64,
     pub agent: &'a str,
-    /// The request, which may be unauthenticated.
-    pub body: Option<Value<'a>>,
-}
-
-impl Plan {
-    /// A plan that asks policy about `action` and nothing more.
-    pub fn new(action: &str) -> Self {
-        Self {
-            question: Question { action: action.to_owned(), facts: Vec::new() },
-            conditions: Vec::new(),
-            edits: Vec::new(),
-            replay_id: None,
-            limits: Vec::new(),
-            notes: Vec::new(),
-            intent: None,
-            evidence: None,
-            announcement: None,
-            position: None,
-            opens: None,
-            notification: false,
-            answer: None,
-            memo: None,
-        }
-    }
-
-    pub fn add_fact(&mut self, name: &str, value: FactValue) {
-        self.question.facts.push(Fact { name: name.to_owned(), value });
-    }
-}
-
-impl Release {
-    pub fn unchanged() -> Self {
-        Self { conditions: Vec::new(), edits: Vec::new(), effects: Vec::new(), evidence: None, notes: Vec::new() }
-    }
-}
-
-impl Checked {
-    pub fn new(prepared: String) -> Self {
-        Self { prepared, significant: String::new(), autonomy: None, deployment: None, warnings: Vec::new() }
-    }
-}
-
-impl Refusal {
-    pub fn new(code: &str, detail: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), detail: detail.into(), action: None, replay_id: None, notes: Vec::new() }
-    }
-
-    /// Keeps for the audit record what `plan` had learnt so far.
-    pub fn during(self, plan: Plan) -> Self {
-        Self { action: Some(plan.question.action), replay_id: plan.replay_id, notes: plan.notes, ..self }
-    }
-}
-
-impl Note {
-    /// An audit field whose text comes from the protocol or the agent's document.
-    pub fn declared(name: &str, text: &str) -> Self {
-        Self { name: name.to_owned(), text: NoteText::Declared(text.to_owned()) }
-    }
-
-    /// An audit field whose text the sender chose. Only a keyed hash is written.
-    pub fn chosen(name: &str, text: &str) -> Self {
-        Self { name: name.to_owned(), text: NoteText::Chosen(text.to_owned()) }
-    }
+    /// It may be unauthenticated.
+    pub request: &'a Request<'a>,
 }
 
 impl<P: Protocol> raw::Guest for P {
@@ -151,44 +138,63 @@ impl<P: Protocol> raw::Guest for P {
     }
 
     fn describe(context: raw::Context, request: raw::Request) -> raw::Verdict {
-        let raw::Request { method, target, headers, body } = request;
-        let body = body.map(open);
-        let request = Request { method: &method, target: &target, headers: &headers, body: root(&body) };
-        within(context, |context| <P as Protocol>::describe(context, &request))
-            .map_or_else(raw::Verdict::Refuse, raw::Verdict::Proceed)
+        match within(context, |context| reading(request, |request| <P as Protocol>::describe(context, request))) {
+            Ok(plan) => raw::Verdict::Proceed(plan),
+            Err(Halt::Refuse(refusal)) => raw::Verdict::Refuse(refusal),
+            Err(Halt::Need(need)) => raw::Verdict::Need(*need),
+            Err(Halt::Unknown) => raw::Verdict::Unknown,
+        }
     }
 
     fn review(context: raw::Context, reply: raw::Reply, memo: String) -> raw::ReplyVerdict {
         let body = reply.body.map(open);
-        let reply = Reply { status: reply.status, body: root(&body) };
+        let reply = Reply { status: reply.status, headers: &reply.headers, body: root(&body) };
         within(context, |context| <P as Protocol>::review(context, &reply, &memo))
             .map_or_else(raw::ReplyVerdict::Refuse, raw::ReplyVerdict::Proceed)
     }
 
     fn refuse(rejection: raw::Rejection) -> Response {
-        let raw::Rejection { cause, detail, decision_id, challenge, approval, now, agent, body } = rejection;
-        let body = body.map(open);
-        <P as Protocol>::refuse(&Rejection {
-            cause: &cause,
-            detail: &detail,
-            decision_id: &decision_id,
-            challenge: challenge.as_deref(),
-            approval: approval.as_deref(),
-            now,
-            agent: &agent,
-            body: root(&body),
+        let raw::Rejection { cause, detail, decision_id, challenge, approval, now, agent, request } = rejection;
+        reading(request, |request| {
+            <P as Protocol>::refuse(&Rejection {
+                cause: &cause,
+                detail: &detail,
+                decision_id: &decision_id,
+                challenge: challenge.as_deref(),
+                approval: approval.as_deref(),
+                now,
+                agent: &agent,
+                request,
+            })
         })
     }
 }
 
+fn reading<T>(request: raw::Request, call: impl FnOnce(&Request) -> T) -> T {
+    let raw::Request { method, target, headers, body } = request;
+    call(&Request { method: &method, target: &target, headers: &headers, body: root(&body.map(open)) })
+}
+
 fn within<T>(context: raw::Context, call: impl FnOnce(&Context) -> T) -> T {
     let (settings, document) = (context.settings.map(open), open(context.document));
+    let opened: Vec<_> =
+        context.found.into_iter().map(|one| (one.name, one.status, one.content.map(open), one.label)).collect();
+    let found = opened.iter().map(|(name, status, content, label)| Found {
+        name,
+        status: *status,
+        content: root(content),
+        label: *label,
+    });
     call(&Context {
         now: context.now,
         agent: &context.agent,
         settings: root(&settings),
         document: document.root(),
         sender: context.sender,
+        url: &context.url,
+        privacy: context.privacy,
+        wanted: &context.wanted,
+        found: &found.collect::<Vec<_>>(),
     })
 }
 

@@ -154,7 +154,15 @@ fn only_listed_headers_cross_and_identity_is_the_proxys_word() {
     names.sort_unstable();
     assert_eq!(
         names,
-        ["content-length", "content-type", "hornwork-decision-id", "hornwork-peer", "host", "traceparent"]
+        [
+            "accept-encoding",
+            "content-length",
+            "content-type",
+            "hornwork-decision-id",
+            "hornwork-peer",
+            "host",
+            "traceparent"
+        ]
     );
     assert_eq!(
         [received.header("hornwork-peer"), received.header("host")],

@@ -30,7 +30,7 @@ fn a_bad_reply_is_withheld_and_the_request_never_runs_again() {
         ("bad_reply", "agent", json!({"reply": {"agent_id": "other"}})),
         ("bad_reply", "timestamp", json!({"reply": {"timestamp": timestamp(-3600)}})),
         ("bad_reply", "502", json!({"status": 502, "content_type": "text/html"})),
-        ("upstream_failed", "larger than", json!({"padding": 1 << 20})),
+        ("upstream_failed", "larger than", json!({"padding": 16 << 20})),
         ("upstream_failed", "closed", json!({"hang_up": true})),
     ] {
         let mut request = exec();

@@ -4,6 +4,7 @@
 //! see another meaning in the same bytes.
 
 mod document;
+mod spelling;
 mod value;
 mod write;
 
@@ -15,6 +16,7 @@ mod edit;
 mod parse;
 
 pub use document::Document;
+pub use spelling::is_same_name;
 pub use value::{Kind, Value};
 pub use write::{ObjectWriter, pointer_steps, pointer_to, quote, quote_into};
 

@@ -116,8 +116,7 @@ impl<'a> Value<'a> {
     }
 
     /// The name of the member whose value this is.
-    #[cfg(feature = "parse")]
-    pub(crate) fn name(self) -> Value<'a> {
+    pub fn name(self) -> Value<'a> {
         Self::at(self.document, self.position.saturating_sub(1))
     }
 

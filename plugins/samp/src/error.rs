@@ -95,7 +95,7 @@ pub fn envelope(rejection: &Rejection) -> Response {
         .fold(error, |error, (name, id)| error.string(name, id))
         .finish();
     // Only values of a known form are echoed, and the agent's id only to a caller who already knew it.
-    let sent = |name| rejection.body.and_then(|body| body.get(name)).and_then(Value::as_str);
+    let sent = |name| rejection.request.body.and_then(|body| body.get(name)).and_then(Value::as_str);
     let draft = Draft {
         operation: sent("type").and_then(Operation::named).unwrap_or(Operation::Query),
         direction: "error",
@@ -110,13 +110,13 @@ pub fn envelope(rejection: &Rejection) -> Response {
 fn code_and_status(cause: &Cause) -> (&'static str, u16) {
     let code = match cause {
         Cause::TooLarge => return (Code::MalformedPdu.name(), 413),
-        Cause::NotFound | Cause::UnknownHandle => return (Code::InvalidValue.name(), 404),
+        Cause::NotFound | Cause::Misdirected | Cause::UnknownHandle(_) => return (Code::InvalidValue.name(), 404),
         Cause::Protocol(name) if name == NO_SUCH_ENDPOINT => return (Code::InvalidValue.name(), 404),
         Cause::Protocol(name) => Code::named(name).unwrap_or(Code::InternalError),
         Cause::Malformed => Code::MalformedPdu,
         Cause::Unauthenticated => Code::AuthFailed,
         Cause::Replayed => Code::ReplayDetected,
-        Cause::Denied => Code::PolicyDenied,
+        Cause::Denied | Cause::OutOfScope | Cause::Identifying => Code::PolicyDenied,
         Cause::BadDocument => Code::ProfileInvalid,
         Cause::NotEnrolled => Code::BootstrapFailed,
         Cause::RateLimited => Code::RateLimited,

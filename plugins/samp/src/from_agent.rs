@@ -2,7 +2,7 @@
 
 use hornwork_plugin_sdk::json::{Kind, ObjectWriter, Value};
 use hornwork_plugin_sdk::{
-    Announcement, Condition, Context, Effect, FactValue, Note, Plan, Position, Refusal, Response, Ruling, Sender, Test,
+    Announcement, Context, Effect, FactValue, Note, Plan, Position, Refusal, Response, Ruling, Sender, Test,
 };
 
 use crate::error::Code;
@@ -78,7 +78,7 @@ pub fn push(context: &Context, pdu: &Pdu, plan: &mut Plan) -> Result<(), Refusal
         plan.notes.push(Note::chosen("subscription", id));
         plan.position = pdu.sequence.map(|number| Position { handle: subscription_handle(id), number });
         if context.settings.and_then(|settings| settings.get("check_subscriptions")?.as_bool()) != Some(false) {
-            plan.conditions.push(Condition { test: Test::Exists(subscription_handle(id)), remove: None });
+            plan.require(Test::Exists(subscription_handle(id)));
         }
     }
     Ok(())

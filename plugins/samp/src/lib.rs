@@ -15,7 +15,7 @@ mod settings;
 
 use hornwork_plugin_sdk::json::Value;
 use hornwork_plugin_sdk::{
-    AgentDocument, Checked, Context, Description, Envelope, Plan, Problem, Protocol, Refusal, Rejection, Release,
+    AgentDocument, Checked, Context, Description, Envelope, Halt, Plan, Problem, Protocol, Refusal, Rejection, Release,
     Reply, Request, Response,
 };
 
@@ -30,20 +30,16 @@ impl Protocol for Samp {
     fn manifest() -> Description {
         let state_changing = [Operation::Subscribe, Operation::Unsubscribe, Operation::Config, Operation::Exec];
         Description {
-            name: "samp".into(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            schema: include_str!("../policies/schema.cedarschema").into(),
             baseline: include_str!("../policies/baseline.cedar").into(),
-            state_changing: state_changing.map(|operation| operation.name().into()).into(),
-            heartbeats: vec![Operation::Ping.name().into()],
+            state_changing: state_changing.map(|operation| operation.action()).into(),
+            heartbeats: vec![Operation::Ping.action()],
             refusal_codes: Code::ALL
                 .map(Code::name)
                 .into_iter()
                 .chain([error::NO_SUCH_ENDPOINT])
                 .map(Into::into)
                 .collect(),
-            headers: Vec::new(),
-            envelope: Envelope {
+            envelope: Some(Envelope {
                 tag: pdu::TAG.into(),
                 key_id: pdu::KEY_ID.into(),
                 timestamp: pdu::TIMESTAMP.into(),
@@ -55,8 +51,9 @@ impl Protocol for Samp {
                 token: "/payload/enrollment_token".into(),
                 thumbprint: "/payload/public_key_thumbprint".into(),
                 public_key: "/payload/public_key".into(),
-            },
+            }),
             requires_tls: true,
+            ..Description::new("samp", env!("CARGO_PKG_VERSION"), include_str!("../policies/schema.cedarschema"))
         }
     }
 
@@ -68,8 +65,8 @@ impl Protocol for Samp {
         profile::check(settings, document)
     }
 
-    fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal> {
-        request::describe(context, request)
+    fn describe(context: &Context, request: &Request) -> Result<Plan, Halt> {
+        Ok(request::describe(context, request)?)
     }
 
     fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {

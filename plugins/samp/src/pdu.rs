@@ -35,6 +35,11 @@ impl Operation {
         Self::Discover,
     ];
 
+    /// Its name in policy.
+    pub fn action(self) -> String {
+        ["Samp::", self.name()].concat()
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|operation| operation.name() == name)
     }

@@ -38,7 +38,7 @@ impl<'a> Memo<'a> {
 }
 
 pub fn subscription_handle(id: &str) -> Handle {
-    Handle { kind: SUBSCRIPTION.to_owned(), id: id.to_owned() }
+    Handle::new(SUBSCRIPTION, id)
 }
 
 pub fn review(_context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
@@ -77,7 +77,7 @@ fn read_response(pdu: &Pdu, memo: &Memo, release: &mut Release) -> Result<(), Re
             let ttl = optional(ttl, "`ttl_seconds` must be an integer", Value::as_i64)?;
             let ttl_seconds = ttl.or(memo.ttl_seconds).unwrap_or(DEFAULT_TTL_SECONDS).clamp(0, u32::MAX.into()) as u32;
             release.notes.push(Note::chosen("subscription", id));
-            release.effects.push(Effect::OpenHandle(Grant { handle: subscription_handle(id), ttl_seconds }));
+            release.effects.push(Effect::OpenHandle(Grant { handle: subscription_handle(id), ttl_seconds, label: 0 }));
         }
         Operation::Unsubscribe => {
             let [cancelled] = fields(pdu.payload, ["cancelled"])?;

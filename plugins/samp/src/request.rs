@@ -1,7 +1,7 @@
 //! Requests (§8.2). A manager's are held to the agent's profile.
 
 use hornwork_plugin_sdk::json::{Kind, Value};
-use hornwork_plugin_sdk::{Condition, Context, FactValue, Limit, Note, Plan, Refusal, Request, Sender, Test};
+use hornwork_plugin_sdk::{Context, FactValue, Limit, Note, Plan, Refusal, Request, Sender, Test};
 
 use crate::error::{Code, NO_SUCH_ENDPOINT};
 use crate::pdu::{Operation, Pdu, fields, optional};
@@ -24,7 +24,7 @@ pub fn describe(context: &Context, request: &Request) -> Result<Plan, Refusal> {
         return Err(Code::MalformedPdu.because("a PDU is sent by POST"));
     }
     let pdu = Pdu::read(request.body)?;
-    let mut plan = Plan::new(pdu.operation.name());
+    let mut plan = Plan::new(pdu.operation.action());
     plan.replay_id = Some(pdu.request_id.clone());
     match read_operation(context, &pdu, &mut plan) {
         Ok(memo) => Ok(Plan { memo: Some(memo.write()), ..plan }),
@@ -98,7 +98,7 @@ fn unsubscribe<'a>(pdu: &Pdu<'a>, plan: &mut Plan) -> Result<&'a str, Refusal> {
 
 fn require_subscription(id: &str, plan: &mut Plan) {
     plan.notes.push(Note::chosen("subscription", id));
-    plan.conditions.push(Condition { test: Test::Owns(subscription_handle(id)), remove: None });
+    plan.require(Test::Owns(subscription_handle(id)));
 }
 
 fn config(profile: Value, payload: Value, plan: &mut Plan) -> Result<(), Refusal> {
@@ -177,11 +177,11 @@ fn add_limits(operation: &str, policy: Value, plan: &mut Plan) {
     let positive = |name| policy.get(name).and_then(Value::as_f64).filter(|number| *number > 0.0);
     if let Some(seconds) = positive("cooldown") {
         let window_ms = (seconds * 1000.0).ceil() as u64;
-        plan.limits.push(Limit { name: [operation, " cooldown"].concat(), count: 1, window_ms });
+        plan.limits.push(Limit { name: [operation, " cooldown"].concat(), count: 1, window_ms, per_caller: false });
     }
     if let Some(count) = positive("max_per_minute") {
         let name = [operation, " max_per_minute"].concat();
-        plan.limits.push(Limit { name, count: count as u32, window_ms: 60_000 });
+        plan.limits.push(Limit { name, count: count as u32, window_ms: 60_000, per_caller: false });
     }
 }
 

@@ -55,6 +55,10 @@ fn describe(operation: Operation, payload: &Json) -> Result<Plan, String> {
         Draft { operation, direction: "request", agent_id: "a", request_id, now: 0, payload: &payload.to_string() };
     let body = Document::parse(draft.write()).unwrap();
     let context = Context {
+        url: "",
+        privacy: hornwork_plugin_sdk::Privacy::Off,
+        wanted: &[],
+        found: &[],
         now: 0,
         agent: "a",
         settings: Some(settings.root()),
@@ -62,7 +66,7 @@ fn describe(operation: Operation, payload: &Json) -> Result<Plan, String> {
         sender: Sender::Peer,
     };
     let request = Request { method: "POST", target: "", headers: &[], body: Some(body.root()) };
-    Samp::describe(&context, &request).map_err(|refusal| refusal.code)
+    crate::request::describe(&context, &request).map_err(|refusal| refusal.code)
 }
 
 #[test]

@@ -81,7 +81,7 @@ pub async fn act(
         let awaiting = slot.and_then(|slot| slot.entry.proposed.as_ref().or(slot.entry.profile.as_ref()));
         command.profile.as_ref().is_none_or(|digest| awaiting.is_some_and(|profile| profile.essence == *digest))
     };
-    let cause = Cause { by: &format!("operator:{}", operator.name), reason: command.reason.as_deref() };
+    let cause = Cause { by: &operator.label(), reason: command.reason.as_deref() };
     let applied = proxy
         .registry
         .apply_if(&key, is_as_shown, Event::Operator(verb), Quotas::NONE, &cause)

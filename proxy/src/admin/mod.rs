@@ -2,26 +2,30 @@
 
 pub mod agents;
 pub mod approvals;
+pub mod keys;
+pub mod peers;
 mod reply;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use http::{Request, StatusCode, header};
+use http::{Request, Response, StatusCode};
+use http_body_util::Either;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
 
 use self::reply::{Failure, Reply, ok};
 use crate::approval::Decision;
 use crate::config::{self, Role};
+use crate::credential::{bearer_token, token_digest};
 use crate::domain::{Name, Refusal};
 use crate::listener::Handler;
-use crate::pipeline::{Proxy, Remote};
+use crate::pipeline::{Proxy, Remote, ResponseBody};
 use crate::reload::{self, Reloader, Trigger};
 use crate::route::read_body;
 
@@ -49,6 +53,7 @@ pub struct Status {
     pub forbids: usize,
     pub requests_in_flight: usize,
     pub websockets: usize,
+    pub streams: usize,
     pub sequence_gaps: u64,
     pub remembered_ids: usize,
     pub durable_records: usize,
@@ -56,12 +61,18 @@ pub struct Status {
 }
 
 impl Handler for Admin {
-    async fn handle(self: Arc<Self>, request: Request<Incoming>, _: Remote, admission: Result<(), Refusal>) -> Reply {
+    async fn handle(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        _: Remote,
+        admission: Result<(), Refusal>,
+        _: CancellationToken,
+    ) -> Response<ResponseBody> {
         let answered = match admission {
             Ok(()) => self.route(request).await,
             Err(refusal) => Err(Failure::unavailable(refusal)),
         };
-        answered.unwrap_or_else(Failure::into_reply)
+        answered.unwrap_or_else(Failure::into_reply).map(Either::Left)
     }
 }
 
@@ -95,6 +106,13 @@ impl Admin {
             ("POST", ["v1", "agents", id, verb]) if let Ok(verb) = serde_json::from_value(json!(verb)) => {
                 ok(&agents::act(proxy, &operator, id, verb, read_json(body).await?).await?)
             }
+            ("GET", ["v1", "keys"]) => blocking(move || ok(&keys::list(&self.proxy, &operator))).await,
+            ("POST", ["v1", "keys"]) => ok(&keys::issue(proxy, &operator, read_json(body).await?).await?),
+            ("POST", ["v1", "keys", id, "revoke"]) => ok(&keys::revoke(proxy, &operator, id).await?),
+            ("GET", ["v1", "peers"]) => blocking(move || ok(&peers::list(&self.proxy, &operator))).await,
+            ("POST", ["v1", "peers", id, verb @ ("quarantine" | "release")]) => {
+                ok(&peers::set_quarantine(proxy, &operator, id, *verb == "quarantine", read_json(body).await?).await?)
+            }
             ("GET", ["v1", "approvals"]) => ok(&approvals::list(proxy, &operator)),
             ("GET", ["v1", "approvals", id]) => ok(&approvals::show(proxy, &operator, id)?),
             ("POST", ["v1", "approvals", id, "grant"]) => {
@@ -108,10 +126,8 @@ impl Admin {
         }
     }
 
-    /// Tokens are looked up by their hash, so timing says nothing about them.
     fn operator(&self, headers: &http::HeaderMap) -> Option<Operator> {
-        let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
-        let digest: [u8; 32] = scheme.eq_ignore_ascii_case(b"bearer ").then(|| Sha256::digest(token).into())?;
+        let digest = token_digest(bearer_token(headers).ok()??);
         let snapshot = self.proxy.snapshot.load();
         let name = snapshot.operators.get(&digest)?;
         Some(Operator { name: name.clone(), settings: snapshot.settings.operators.get(name)?.clone() })
@@ -129,6 +145,7 @@ impl Admin {
             forbids: snapshot.policies.forbids,
             requests_in_flight: proxy.requests.count(),
             websockets: proxy.sockets.count(),
+            streams: proxy.streams.count(),
             sequence_gaps: proxy.sequence_gaps.load(Ordering::Relaxed),
             remembered_ids,
             durable_records,
@@ -141,6 +158,11 @@ impl Operator {
     /// An admin sees every compartment, and the others their own.
     fn sees(&self, compartment: Option<&Name>) -> bool {
         self.settings.role == Role::Admin || compartment == Some(&self.settings.compartment)
+    }
+
+    /// For the audit log.
+    fn label(&self) -> String {
+        format!("operator:{}", self.name)
     }
 
     fn must_be(&self, role: Role) -> Result<(), Failure> {

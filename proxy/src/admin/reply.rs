@@ -21,6 +21,10 @@ impl Failure {
         Self { status, message: why.to_string(), problems: None }
     }
 
+    pub fn bad_request(why: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, why)
+    }
+
     pub fn not_found(why: impl ToString) -> Self {
         Self::new(StatusCode::NOT_FOUND, why)
     }

@@ -26,7 +26,7 @@ impl Keys {
         if !path.try_exists().with_context(context)? {
             Secret::generate()?.save(&path).with_context(context)?;
         }
-        let hash = KeyedHash::new(&Secret::from_text(fs::read_to_string(&path).with_context(context)?));
+        let hash = read_hash(state_dir)?;
         // Two parts, where a pseudonym has one: no caller's text can hash to the seed.
         let signing = Ed25519KeyPair::from_seed_unchecked(&hash.of(&["audit", "signing key"]))
             .map_err(|error| anyhow!("{}: {error}", context()))?;
@@ -34,4 +34,10 @@ impl Keys {
         write_private(&state_dir.join(PUBLIC_KEY_FILE), public.as_bytes()).with_context(context)?;
         Ok(Self { signing, hash })
     }
+}
+
+pub fn read_hash(state_dir: &Path) -> Result<KeyedHash> {
+    let path = state_dir.join(SECRET_FILE);
+    let text = fs::read_to_string(&path).with_context(|| format!("cannot read the audit key {}", path.display()))?;
+    Ok(KeyedHash::new(&Secret::from_text(text)))
 }

@@ -6,6 +6,7 @@ mod budget;
 mod chain;
 mod files;
 mod keys;
+mod pseudonyms;
 mod queue;
 mod record;
 mod verify;
@@ -22,6 +23,7 @@ use uuid::Uuid;
 
 pub use files::{Lines, list_files};
 pub use keys::{ANCHOR_FILE, PUBLIC_KEY_FILE};
+pub use pseudonyms::Pseudonyms;
 pub use record::{Decision, Event, Outcome, Verdict};
 pub use verify::{Expectations, Report, verify};
 
@@ -29,11 +31,11 @@ use self::budget::{Budget, Sender};
 use self::queue::{Priority, Queue};
 use self::writer::Writer;
 use crate::config;
-use crate::domain::{KeyedHash, Refusal, reached_disk};
+use crate::domain::{Refusal, reached_disk};
 
 pub struct Audit {
     queue: Arc<Queue>,
-    hash: KeyedHash,
+    pub pseudonyms: Pseudonyms,
     budget: Mutex<Budget>,
     writer: Mutex<Option<JoinHandle<()>>>,
 }
@@ -41,20 +43,15 @@ pub struct Audit {
 impl Audit {
     pub fn open(folder: &Path, state_dir: &Path, settings: &config::Audit) -> anyhow::Result<Self> {
         let keys = keys::Keys::load_or_create(state_dir)?;
-        let hash = keys.hash.clone();
+        let pseudonyms = Pseudonyms(keys.hash.clone());
         let queue = Arc::new(Queue::new(settings.clone()));
         let writer = Writer::open(folder, state_dir, keys, queue.clone())?;
         let writer = std::thread::Builder::new().name("audit".into()).spawn(move || writer.serve())?;
-        Ok(Self { queue, hash, budget: Mutex::default(), writer: Mutex::new(Some(writer)) })
+        Ok(Self { queue, pseudonyms, budget: Mutex::default(), writer: Mutex::new(Some(writer)) })
     }
 
     pub fn configure(&self, settings: &config::Audit) {
         self.queue.configure(settings.clone());
-    }
-
-    /// Stands in for text that a caller chose. Equal texts get equal hashes, on this server only.
-    pub fn pseudonym(&self, text: &str) -> String {
-        ["hash:", &const_hex::encode(self.hash.of(&[text]).split_at(12).0)].concat()
     }
 
     /// Whether a record made now would be written.

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use crate::domain::{Name, Rules, Trust};
 
 /// What is known of one message. It fills as the stages pass.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Decision {
     pub id: Uuid,
     pub snapshot: Arc<str>,
@@ -83,7 +83,7 @@ impl Outcome<'_> {
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
-    /// About to be forwarded. A second record with the same id gives the end.
+    /// About to be forwarded, or a stream that stays open. A second record with the same id gives the end.
     Admitted,
     Allowed,
     /// A retry, given the first reply.
@@ -148,6 +148,20 @@ pub enum Event<'a> {
         profile: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         proposed: Option<&'a str>,
+    },
+    /// A bearer key or an OAuth token was made or revoked. For a token, `key` is its issuer.
+    Key {
+        key: &'a Name,
+        peer: &'a Name,
+        revoked: bool,
+        by: &'a str,
+    },
+    Peer {
+        peer: &'a Name,
+        quarantined: bool,
+        by: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<&'a str>,
     },
     Approval {
         approval: Uuid,

@@ -47,8 +47,8 @@ pub async fn status(config: &Path, access: &Access, output: Output) -> Result<()
             status.routes, status.fleets, status.permits, status.forbids
         ),
         format!(
-            "traffic   in flight: {}, WebSockets: {}, sequence gaps: {}",
-            status.requests_in_flight, status.websockets, status.sequence_gaps
+            "traffic   in flight: {}, streams: {}, WebSockets: {}, sequence gaps: {}",
+            status.requests_in_flight, status.streams, status.websockets, status.sequence_gaps
         ),
         format!("state     ids: {}, durable records: {}", status.remembered_ids, status.durable_records),
         format!(

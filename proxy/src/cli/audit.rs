@@ -29,6 +29,8 @@ pub enum Command {
     },
     /// Print the records of a decision id, or of a message's own id
     Show { id: uuid::Uuid },
+    /// Print records as JSON lines: all, or one caller's
+    Export(super::export::Export),
 }
 
 #[derive(Default, clap::Args)]
@@ -54,6 +56,7 @@ pub fn run(config: &Path, command: Command, output: Output) -> Result<()> {
             Ok(())
         }
         Command::Tail { lines, follow } => tail(&Folders::of(config)?.log, lines, follow, output),
+        Command::Export(export) => super::export::run(config, &export),
         Command::Show { id } => {
             let records = find(config, &id.to_string())?;
             ensure!(
@@ -66,13 +69,13 @@ pub fn run(config: &Path, command: Command, output: Output) -> Result<()> {
     }
 }
 
-struct Folders {
-    log: PathBuf,
-    state: PathBuf,
+pub struct Folders {
+    pub log: PathBuf,
+    pub state: PathBuf,
 }
 
 impl Folders {
-    fn of(config: &Path) -> Result<Self> {
+    pub fn of(config: &Path) -> Result<Self> {
         let config = ConfigFile::read(config, &mut Sources::default())?;
         Ok(Self { log: config.resolve(&config.settings.audit.dir), state: config.resolve(&config.settings.state_dir) })
     }

@@ -7,7 +7,11 @@ mod audit;
 mod client;
 mod demo;
 mod evidence;
+mod export;
+mod key;
 mod output;
+mod peer;
+mod pin;
 mod samp;
 mod serve;
 mod setup;
@@ -65,6 +69,10 @@ enum Command {
     Status(admin::Access),
     /// Look at agents, and change their trust
     Agent(agent::Arguments),
+    /// Look at callers, and stop one
+    Peer(peer::Arguments),
+    /// Make, list and revoke bearer keys
+    Key(key::Arguments),
     /// Look at requests that wait for a person, and decide them
     Approval(approval::Arguments),
     /// Act as an issuer of evidence
@@ -73,6 +81,9 @@ enum Command {
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Pin an MCP server's tools
+    #[command(subcommand)]
+    Mcp(pin::Command),
     /// Act as a SAMP manager
     #[command(subcommand)]
     Samp(samp::Command),
@@ -98,6 +109,9 @@ fn run(cli: Cli, output: Output) -> Result<ExitCode> {
             Command::Status(access) => admin::status(&config, &access, output).await?,
             Command::Agent(arguments) => agent::run(&config, arguments, output).await?,
             Command::Approval(arguments) => approval::run(&config, arguments, output).await?,
+            Command::Peer(arguments) => peer::run(&config, arguments, output).await?,
+            Command::Key(arguments) => key::run(&config, arguments, output).await?,
+            Command::Mcp(pin::Command::Pin(pin)) => pin::run(&config, &pin, output).await?,
             Command::Evidence(command) => evidence::run(command, output)?,
             Command::Audit(command) => audit::run(&config, command, output)?,
             Command::Samp(samp::Command::Send(send)) => return samp::send(&config, send, output).await,

@@ -54,6 +54,13 @@ impl Output {
         }
     }
 
+    /// The same, apart from what a script would capture.
+    pub fn aside(self, line: &str) {
+        if !self.json {
+            _ = writeln!(stderr(), "{}", printable(line));
+        }
+    }
+
     pub fn warn(self, warnings: &[Problem]) {
         warnings.iter().filter(|_| !self.json).for_each(|warning| _ = writeln!(stderr(), "warning: {warning}"));
     }

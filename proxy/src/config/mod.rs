@@ -1,17 +1,23 @@
 //! The configuration file: its settings, their defaults, and errors that point into it.
 
+mod content;
+mod oauth;
 mod problem;
 mod settings;
 mod sources;
+mod table;
 mod toml_text;
 mod units;
 
 use std::path::{Path, PathBuf};
 
+pub use content::{Arg, ArgKind, Compartment, Scrub};
+pub use oauth::{ClaimRule, OAuth};
 pub use problem::{Problem, Problems};
 pub use settings::*;
 pub use sources::{Sources, Text};
 pub use toml_text::{toml_offset, toml_to_json};
+pub use units::parse_duration;
 
 use crate::domain::{Name, Secret, nearest};
 

@@ -10,7 +10,8 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::units;
+use super::table::{count, table};
+use super::{Arg, Compartment, OAuth, Scrub, units};
 use crate::domain::{Name, Period, Trust};
 use crate::guard::AllowList;
 
@@ -23,32 +24,8 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 const GIB: usize = 1 << 30;
 
-/// Declares a table in which every key has a default. An unknown key is an error.
-macro_rules! table {
-    ($(#[$meta:meta])* $name:ident { $($(#[$attribute:meta])* $key:ident: $kind:ty = $default:expr,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Deserialize)]
-        #[serde(default, deny_unknown_fields)]
-        pub struct $name { $($(#[$attribute])* pub $key: $kind,)* }
-
-        impl Default for $name {
-            fn default() -> Self {
-                Self { $($key: $default,)* }
-            }
-        }
-    };
-}
-
-const fn count(number: u32) -> NonZeroU32 {
-    NonZeroU32::MIN.saturating_add(number - 1)
-}
-
-fn default_compartment() -> Name {
+pub(super) fn default_compartment() -> Name {
     Name::literal(DEFAULT_COMPARTMENT)
-}
-
-fn default_credentials() -> Vec<Credential> {
-    vec![Credential::Hmac]
 }
 
 fn default_max_age() -> Duration {
@@ -73,6 +50,8 @@ table! {
         fleets: BTreeMap<Name, Fleet> = BTreeMap::new(),
         certificates: BTreeMap<Name, Certificate> = BTreeMap::new(),
         issuers: BTreeMap<Name, Issuer> = BTreeMap::new(),
+        oauth: BTreeMap<Name, OAuth> = BTreeMap::new(),
+        compartments: BTreeMap<Name, Compartment> = BTreeMap::new(),
         evidence: Evidence = Evidence::default(),
         approvals: Approvals = Approvals::default(),
         grants: Vec<Grant> = Vec::new(),
@@ -88,6 +67,7 @@ table! {
         client_ca_file: Option<PathBuf> = None,
         client_crl_file: Option<PathBuf> = None,
         public_url: Option<String> = None,
+        other_hosts: Vec<String> = Vec::new(),
         allow_plain_http: bool = false,
         #[serde(deserialize_with = "units::networks")]
         trusted_proxies: Vec<IpNet> = Vec::new(),
@@ -117,12 +97,17 @@ table! {
         #[serde(deserialize_with = "units::size")]
         body_size: usize = MIB,
         #[serde(deserialize_with = "units::size")]
+        reply_size: usize = 16 * MIB,
+        #[serde(deserialize_with = "units::size")]
         arriving_size: usize = 512 * MIB,
         #[serde(deserialize_with = "units::size")]
         profile_size: usize = 256 * KIB,
         streams: NonZeroU32 = count(100),
         connections: NonZeroU32 = count(16_384),
         websockets: NonZeroU32 = count(16_384),
+        open_streams: NonZeroU32 = count(16_384),
+        streams_per_peer: NonZeroU32 = count(4096),
+        anonymous_per_second: NonZeroU32 = count(200),
         requests: NonZeroU32 = count(1024),
         rate_per_second: NonZeroU32 = count(1000),
     }
@@ -195,6 +180,9 @@ pub struct Peer {
     #[serde(default)]
     pub roles: Vec<String>,
     pub rate_per_second: Option<NonZeroU32>,
+    /// URLs that it may have an agent call.
+    #[serde(default)]
+    pub callbacks: AllowList,
 }
 
 #[derive(Clone, Deserialize)]
@@ -222,6 +210,8 @@ pub struct Key {
     pub fleets: Vec<Name>,
     pub secret_file: Option<PathBuf>,
     pub secret_env: Option<String>,
+    /// In place of a secret: the SHA-256, in hex, of a bearer token.
+    pub token_sha256: Option<String>,
     #[serde(default, deserialize_with = "units::optional_time")]
     pub not_before: Option<Timestamp>,
     #[serde(default, deserialize_with = "units::optional_time")]
@@ -242,8 +232,24 @@ pub struct Route {
     pub host: Option<String>,
     pub agent: Name,
     pub upstream: Upstream,
-    #[serde(default = "default_credentials")]
-    pub credentials: Vec<Credential>,
+    pub credentials: Option<Vec<Credential>>,
+    /// Issuers under `[oauth]`.
+    #[serde(default)]
+    pub oauth: Vec<Name>,
+    /// Every OAuth token needs these.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    /// Accepted beside the route's own URL.
+    #[serde(default)]
+    pub audiences: Vec<String>,
+    #[serde(default)]
+    pub origins: Vec<String>,
+    #[serde(default)]
+    pub args: BTreeMap<Name, Arg>,
+    pub scrub: Option<Scrub>,
+    /// URLs that any caller may have the agent call.
+    #[serde(default)]
+    pub callbacks: AllowList,
     #[serde(default, deserialize_with = "units::optional_size")]
     pub body_size: Option<usize>,
     #[serde(default)]
@@ -259,6 +265,9 @@ table! {
         secret_env: Option<String> = None,
         key_id: Option<Name> = None,
         unsigned: bool = false,
+        token_file: Option<PathBuf> = None,
+        token_env: Option<String> = None,
+        token_header: Option<String> = None,
         peers: BTreeMap<Name, UpstreamKey> = BTreeMap::new(),
         ca_file: Option<PathBuf> = None,
         certificate_file: Option<PathBuf> = None,
@@ -271,6 +280,8 @@ table! {
         // Under the five seconds after which common servers close, so that no request races the close.
         #[serde(deserialize_with = "units::duration")]
         idle_timeout: Duration = Duration::from_secs(4),
+        #[serde(deserialize_with = "units::duration")]
+        stream_silence: Duration = Duration::from_secs(24 * 3600),
         requests: NonZeroU32 = count(256),
         websocket: bool = true,
     }
@@ -288,6 +299,8 @@ pub struct UpstreamKey {
     pub secret_file: Option<PathBuf>,
     pub secret_env: Option<String>,
     pub key_id: Option<Name>,
+    pub token_file: Option<PathBuf>,
+    pub token_env: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -326,6 +339,9 @@ pub enum Role {
 pub enum Credential {
     Hmac,
     Certificate,
+    Bearer,
+    OAuth,
+    Anonymous,
 }
 
 #[derive(Clone, Deserialize)]
@@ -363,7 +379,7 @@ table! {
         offline_after: Duration = Duration::from_secs(180),
         #[serde(deserialize_with = "units::duration")]
         stale_after: Duration = Duration::from_secs(24 * 3600),
-        credentials: Vec<Credential> = default_credentials(),
+        credentials: Option<Vec<Credential>> = None,
         #[serde(deserialize_with = "units::optional_size")]
         body_size: Option<usize> = None,
         forward_headers: Vec<String> = Vec::new(),

@@ -9,13 +9,19 @@ use serde::{Deserialize, Deserializer};
 const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
 /// A positive duration such as `"250ms"`, `"10s"` or `"30d"`.
-pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    let span = toml::Value::deserialize(input)?.as_str().and_then(|text| text.to_lowercase().parse::<Span>().ok());
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.to_lowercase().parse::<Span>().ok();
     span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok())
         .filter(|duration| (Duration::from_millis(1)..=LONGEST).contains(duration))
-        .ok_or_else(|| {
-            D::Error::custom(r#"expected a positive duration with its unit, such as "250ms", "10s" or "30d""#)
-        })
+        .ok_or(r#"expected a positive duration with its unit, such as "250ms", "10s" or "30d""#)
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    parse_duration(toml::Value::deserialize(input)?.as_str().unwrap_or_default()).map_err(D::Error::custom)
+}
+
+pub fn optional_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    duration(input).map(Some)
 }
 
 /// A positive size: a number of bytes, or text such as `"32KiB"`.

@@ -28,7 +28,7 @@ impl Signer {
 /// A message with its canonical form. Nothing about it is verified yet.
 pub struct Message<'a> {
     pub document: &'a Document,
-    names: &'a Envelope,
+    pub names: &'a Envelope,
     canonical: Canonical,
 }
 

@@ -1,9 +1,11 @@
-//! Who sent a message: HMAC-SHA256 over canonical JSON, or a client certificate.
+//! Who sent a message: HMAC-SHA256 over canonical JSON, a bearer token, or a client certificate.
 
+mod bearer;
 mod certificate;
 mod keys;
 mod message;
 
+pub use bearer::{KEY_PREFIX, TokenDigest, bearer_token, new_token, token_digest};
 pub use certificate::ClientCertificate;
 pub use keys::{Key, identify};
 pub use message::{Message, Signer};
@@ -11,18 +13,36 @@ pub use message::{Message, Signer};
 /// What a request has shown.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Shown {
-    pub hmac: bool,
+    pub proof: Option<Proof>,
     pub certificate: bool,
 }
 
+/// What a request itself can carry.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Proof {
+    Hmac,
+    Bearer,
+    OAuth,
+}
+
 impl Shown {
-    pub const HMAC: Self = Self { hmac: true, certificate: false };
+    pub const COMBINATIONS: usize = 8;
+
+    pub fn only(proof: Proof) -> Self {
+        Self { proof: Some(proof), certificate: false }
+    }
+
+    /// A number below [`Self::COMBINATIONS`].
+    pub fn number(self) -> usize {
+        self.proof.map_or(0, |proof| 1 + proof as usize) * 2 + usize::from(self.certificate)
+    }
 
     pub fn names(self) -> Vec<String> {
-        [(self.hmac, "hmac"), (self.certificate, "certificate")]
-            .iter()
-            .filter(|(shown, _)| *shown)
-            .map(|(_, name)| (*name).to_owned())
-            .collect()
+        let proof = self.proof.map(|proof| match proof {
+            Proof::Hmac => "hmac",
+            Proof::Bearer => "bearer",
+            Proof::OAuth => "oauth",
+        });
+        proof.into_iter().chain(self.certificate.then_some("certificate")).map(str::to_owned).collect()
     }
 }

@@ -26,6 +26,11 @@ impl Name {
     }
 }
 
+/// Whoever calls without a credential, on a route that takes such callers.
+pub const ANONYMOUS: &str = "anonymous";
+/// Their compartment.
+pub const PUBLIC: &str = "public";
+
 impl FromStr for Name {
     type Err = BadName;
 
@@ -63,7 +68,7 @@ impl fmt::Display for Name {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Trust {
     Discovered,

@@ -2,14 +2,18 @@
 
 mod disk;
 mod evidence_fault;
+mod gauge;
 mod identity;
 mod refusal;
 mod secret;
 mod text;
+mod token_fault;
 
 pub use disk::reached_disk;
 pub use evidence_fault::EvidenceFault;
-pub use identity::{Name, Period, Trust};
+pub use gauge::{Gauge, Place};
+pub use identity::{ANONYMOUS, Name, PUBLIC, Period, Trust};
 pub use refusal::{Class, PluginFault, Refusal, RuleId, Rules};
 pub use secret::{KeyedHash, Secret, write_private};
 pub use text::{nearest, printable};
+pub use token_fault::TokenFault;

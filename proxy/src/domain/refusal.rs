@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hornwork_json::{InexactNumber, ParseError};
 
-use super::{EvidenceFault, Name};
+use super::{EvidenceFault, Name, TokenFault};
 
 pub type RuleId = Arc<str>;
 pub type Rules = Arc<[RuleId]>;
@@ -17,6 +17,42 @@ pub enum Refusal {
     TooManyConnections,
     #[error("too many WebSockets are open (limits.websockets)")]
     TooManySockets,
+    #[error("too many streams are open (limits.open_streams, limits.streams_per_peer)")]
+    TooManyStreams,
+    #[error("the Host is not one of the proxy's names (listen.public_url, listen.other_hosts)")]
+    ForeignHost,
+    #[error("the Origin is neither the proxy's own nor one of the route's `origins`")]
+    ForeignOrigin,
+    #[error("this route needs a credential, such as `Authorization: Bearer <token>`")]
+    NoCredential,
+    #[error("the token {0}")]
+    Token(#[from] TokenFault),
+    /// The scopes, with spaces between them.
+    #[error("the token needs the scope `{0}`")]
+    OutOfScope(String),
+    #[error("the token's issuer could not be asked: {0}")]
+    IssuerUnavailable(String),
+    #[error("an operator has quarantined the caller")]
+    PeerQuarantined,
+    /// `place` may hold a name that the caller chose, so only the caller gets it.
+    #[error("the scrubber found what may not pass: {kinds}")]
+    Identifying { kinds: String, place: String },
+    #[error("the argument `{0}` must be {1}, under one spelling of its name")]
+    BadArgument(Name, &'static str),
+    #[error("the agent could not be asked about this request: {0}")]
+    LookupFailed(String),
+    #[error("the callback URL is not among the `callbacks` of this peer or route: {0}")]
+    Callback(String),
+    #[error("the caller hung up")]
+    CallerGone,
+    #[error("it is compressed, although the proxy asked for `identity`; turn compression off in the upstream")]
+    Compressed,
+    #[error("it is a redirect to somewhere outside the upstream's URL")]
+    ForeignRedirect,
+    #[error("it refuses the proxy's credential; check the route's `upstream.token_file`")]
+    UpstreamUnauthenticated,
+    #[error("a reload gave the route to another plugin or agent")]
+    RouteChanged,
     #[error("too many requests are in flight (limits.requests)")]
     TooManyRequests,
     #[error("too many bodies are still arriving, from this source or in all (limits.arriving_size)")]
@@ -65,7 +101,7 @@ pub enum Refusal {
     OtherPair,
     #[error("a reply came that answers no request")]
     StrayReply,
-    #[error("the WebSocket handshake is malformed")]
+    #[error("the WebSocket handshake is malformed, or this route takes none")]
     BadUpgrade,
     /// The problems may quote the document, so only its sender gets them.
     #[error("the announced profile is invalid")]
@@ -153,6 +189,9 @@ pub enum Class {
     Unauthenticated,
     Replayed,
     Denied,
+    OutOfScope,
+    Misdirected,
+    Identifying,
     UnknownHandle,
     BadDocument,
     NotEnrolled,
@@ -172,12 +211,23 @@ impl Refusal {
         self.code_and_class().1
     }
 
+    /// Whether a test came out against the caller, rather than could not be made.
+    pub fn is_verdict(&self) -> bool {
+        matches!(self.class(), Class::Denied | Class::UnknownHandle)
+    }
+
     /// The caller's explanation, which says nothing of keys, rules or the network behind the proxy.
     pub fn for_caller(&self) -> String {
         match self {
             Self::Protocol { detail, .. } | Self::BadDocument(detail) => detail.clone(),
             Self::Evidence(EvidenceFault::Unverified(why)) => format!("{self}: {why}"),
             Self::Evidence(EvidenceFault::Unreachable(_)) => "the evidence could not be fetched".into(),
+            Self::Identifying { place, .. } if !place.is_empty() => format!("{self}, in {place}"),
+            Self::Token(
+                TokenFault::Unknown | TokenFault::BadSignature | TokenFault::Revoked | TokenFault::Inactive,
+            ) => "the token is not valid".into(),
+            Self::IssuerUnavailable(_) => "the token could not be checked; try again".into(),
+            Self::LookupFailed(_) => "the agent could not be asked about this request; it was not sent".into(),
             Self::UnknownKey | Self::KeyNotCurrent(_) | Self::BadTag => "the key id or the tag is not valid".into(),
             Self::NoPermit | Self::Forbidden(_) | Self::RuleFailed(_) => "policy does not allow this".into(),
             Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
@@ -196,6 +246,7 @@ impl Refusal {
         match self {
             Self::Forbidden(rules) | Self::RuleFailed(rules) => Some(rules.clone()),
             Self::NoPermit => Some(Rules::default()),
+            Self::BadReply(_, why) => why.rules(),
             _ => None,
         }
     }
@@ -211,6 +262,23 @@ impl Refusal {
         match self {
             Self::TooManyConnections => ("too_many_connections", Class::Unavailable),
             Self::TooManySockets => ("too_many_websockets", Class::Unavailable),
+            Self::TooManyStreams => ("too_many_streams", Class::Unavailable),
+            Self::ForeignHost => ("foreign_host", Class::Misdirected),
+            Self::ForeignOrigin => ("foreign_origin", Class::Misdirected),
+            Self::NoCredential => ("no_credential", Class::Unauthenticated),
+            Self::Token(fault) => (fault.code(), Class::Unauthenticated),
+            Self::OutOfScope(_) => ("out_of_scope", Class::OutOfScope),
+            Self::IssuerUnavailable(_) => ("issuer_unavailable", Class::Unavailable),
+            Self::PeerQuarantined => ("peer_quarantined", Class::Denied),
+            Self::Identifying { .. } => ("identifying", Class::Identifying),
+            Self::BadArgument(..) => ("bad_argument", Class::Malformed),
+            Self::LookupFailed(_) => ("lookup_failed", Class::Unavailable),
+            Self::Callback(_) => ("callback_refused", Class::Denied),
+            Self::CallerGone => ("caller_gone", Class::Malformed),
+            Self::Compressed => ("compressed", Class::Failed),
+            Self::ForeignRedirect => ("foreign_redirect", Class::Failed),
+            Self::UpstreamUnauthenticated => ("upstream_unauthenticated", Class::Failed),
+            Self::RouteChanged => ("route_changed", Class::Denied),
             Self::TooManyRequests => ("too_many_requests", Class::Unavailable),
             Self::TooManyBodies => ("too_many_bodies", Class::Unavailable),
             Self::AmbiguousPath => ("ambiguous_path", Class::Malformed),

@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use super::resolve::OUT_OF_REACH;
 use super::{Admitted, AllowList, Blocked};
 use crate::config;
+use crate::route::is_compressed;
 use crate::upstream::{ClientTls, Incoming, Origin, Outgoing, Pool, SendError, Upstream};
 
 const MAX_FETCHES_AT_ONCE: usize = 16;
@@ -94,7 +95,7 @@ impl Fetcher {
         let upstream = Upstream::new(Arc::new(Pool::new(origin)), url, timeout).ok_or(Blocked::AmbiguousHost)?;
         let target = upstream.target("").map_err(|_| Blocked::AmbiguousPath)?;
         let mut headers = HeaderMap::new();
-        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+
         headers.insert(header::USER_AGENT, HeaderValue::from_static("hornwork"));
         let outgoing = Outgoing { method: Method::GET, target, headers, body: Bytes::new() };
         // The cause is not passed on, because a certificate error quotes the host.
@@ -113,8 +114,7 @@ fn verified(reply: Incoming, sha256: [u8; 32]) -> Result<Arc<[u8]>, Unfetched> {
     if reply.status != StatusCode::OK {
         return Err(Unfetched::Failed(format!("the status was {}, not 200", reply.status.as_u16())));
     }
-    let is_identity = |coding: &HeaderValue| coding.as_bytes().eq_ignore_ascii_case(b"identity");
-    if !reply.headers.get_all(header::CONTENT_ENCODING).iter().all(is_identity) {
+    if is_compressed(&reply.headers) {
         return Err(Unfetched::Failed("the reply has a Content-Encoding".to_owned()));
     }
     let digest: [u8; 32] = Sha256::digest(&reply.body).into();

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use futures_util::FutureExt;
+use http_body_util::{BodyExt, Either};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -14,6 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_util::io::InspectReader;
+use tokio_util::sync::CancellationToken;
 
 use super::{Handler, Listener};
 use crate::config::Limits;
@@ -41,6 +44,23 @@ enum Phase {
     /// Waiting, after this many requests.
     Headers(u64),
     Idle(u64),
+}
+
+/// A request, until its response is made or its stream has ended.
+struct Serving(Arc<Activity>);
+
+impl Serving {
+    fn begin(activity: &Arc<Activity>) -> Self {
+        activity.begun.fetch_add(1, Relaxed);
+        Self(activity.clone())
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        self.0.heard.store(false, Relaxed);
+        self.0.finished.fetch_add(1, Relaxed);
+    }
 }
 
 impl Activity {
@@ -86,16 +106,18 @@ impl<H: Handler> Listener<H> {
     ) -> Result<()> {
         let activity = Arc::new(Activity::default());
         let service = service_fn(|request| {
-            let (handler, activity, remote) = (self.handler.clone(), activity.clone(), remote.clone());
+            let (handler, serving, remote) = (self.handler.clone(), Serving::begin(&activity), remote.clone());
             let admission = if over_cap { Err(Refusal::TooManyConnections) } else { Ok(()) };
-            activity.begun.fetch_add(1, Relaxed);
+            let gone = CancellationToken::new();
+            let waiting = gone.clone().drop_guard();
             // In a task of its own, so that a caller who hangs up cannot stop it between commit and audit.
-            self.drain.tasks.spawn(async move {
-                let response = Box::pin(handler.handle(request, remote, admission)).await;
-                activity.heard.store(false, Relaxed);
-                activity.finished.fetch_add(1, Relaxed);
-                response
-            })
+            let response = self.drain.tasks.spawn(async move {
+                Box::pin(handler.handle(request, remote, admission, gone)).await.map(|body| match body {
+                    Either::Right(stream) => Either::Right(stream.inspect_frame(move |_| _ = &serving).boxed_unsync()),
+                    whole => whole,
+                })
+            });
+            response.inspect(|_| _ = waiting.disarm())
         });
         if is_http2 {
             let mut builder = http2::Builder::new(TokioExecutor::new());

@@ -6,16 +6,15 @@ mod workers;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::{Request, Response};
-use http_body_util::Full;
 use hyper::body::Incoming;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 pub use workers::{Workers, runtime};
 
-use crate::domain::Refusal;
-use crate::pipeline::{Drain, Gauge, Proxy, Remote};
+use crate::domain::{Gauge, Refusal};
+use crate::pipeline::{Drain, Proxy, Remote, ResponseBody};
 
 /// Past the cap, this many more connections are kept just long enough to answer 503. Further ones are closed.
 const REFUSING_CONNECTIONS: usize = 256;
@@ -24,12 +23,14 @@ const REFUSING_CONNECTIONS: usize = 256;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 pub trait Handler: Send + Sync + 'static {
+    /// `gone` fires if the caller hangs up first.
     fn handle(
         self: Arc<Self>,
         request: Request<Incoming>,
         remote: Remote,
         admission: Result<(), Refusal>,
-    ) -> impl Future<Output = Response<Full<Bytes>>> + Send;
+        gone: CancellationToken,
+    ) -> impl Future<Output = Response<ResponseBody>> + Send;
 }
 
 impl Handler for Proxy {
@@ -38,8 +39,9 @@ impl Handler for Proxy {
         request: Request<Incoming>,
         remote: Remote,
         admission: Result<(), Refusal>,
-    ) -> impl Future<Output = Response<Full<Bytes>>> + Send {
-        self.serve(request, remote, admission)
+        gone: CancellationToken,
+    ) -> impl Future<Output = Response<ResponseBody>> + Send {
+        self.serve(request, remote, admission, gone)
     }
 }
 

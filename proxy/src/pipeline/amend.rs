@@ -1,24 +1,35 @@
-//! A plugin's conditions and edits, and the handles that they test.
+//! A plugin's conditions, edits and scrubs, and the handles that they test.
+
+use std::sync::Arc;
 
 use hornwork_json::{Document, Edits, pointer_steps};
+use http::{HeaderMap, HeaderName};
 use jiff::Timestamp;
 
 use super::Exchange;
 use super::arrival::Via;
 use super::identify::Parties;
-use crate::domain::{Class, Refusal};
-use crate::plugin::contract::{Condition, Edit, Handle, Test};
+use crate::domain::Refusal;
+use crate::plugin::contract::{Condition, Edit, Handle, Otherwise, Scrub, Test};
 use crate::policy::Support;
+use crate::privacy::{Counts, Scrubbed};
 use crate::store::Key;
+
+/// A larger body is scrubbed off the thread that serves other requests too.
+const SCRUBBED_IN_PLACE: usize = 16 << 10;
 
 impl Exchange<'_> {
     /// Returns the removals that failed conditions ask for.
     pub fn test_conditions(&self, parties: &Parties, conditions: &[Condition]) -> Result<Vec<Edit>, Refusal> {
         let mut removals = Vec::new();
-        for Condition { test, remove } in conditions {
-            match (self.test(parties, test), remove) {
+        for Condition { test, otherwise } in conditions {
+            match (self.test(parties, test), otherwise) {
+                // Anonymous callers are one owner, so to them a handle is a secret that no list may show.
+                (Ok(()), Otherwise::Remove(pointer)) if matches!(test, Test::Owns(_)) && parties.is_anonymous() => {
+                    removals.push(Edit { pointer: pointer.clone(), value: None });
+                }
                 (Ok(()), _) => {}
-                (Err(refusal), Some(pointer)) if matches!(refusal.class(), Class::Denied | Class::UnknownHandle) => {
+                (Err(refusal), Otherwise::Remove(pointer)) if refusal.is_verdict() => {
                     removals.push(Edit { pointer: pointer.clone(), value: None });
                 }
                 (Err(refusal), _) => return Err(refusal),
@@ -33,19 +44,59 @@ impl Exchange<'_> {
             return Ok(None);
         }
         let plugin = &self.route.plugin;
-        let names = &plugin.manifest.envelope;
+        let hosts = plugin
+            .manifest
+            .envelope
+            .iter()
+            .flat_map(|names| [&names.tag, &names.key_id, &names.timestamp, &names.agent]);
         let misplaced = || plugin.malformed("an edit of a place that does not exist, or of the host's members");
         let not_json = |_| plugin.malformed("an edit that is not JSON");
         let mut all = Edits::default();
         for Edit { pointer, value } in edits {
             let member = pointer_steps(pointer).and_then(|mut steps| steps.next()).unwrap_or_default();
-            if [&names.tag, &names.key_id, &names.timestamp, &names.agent].iter().any(|name| **name == member) {
+            if hosts.clone().any(|name| *name == member) {
                 return Err(misplaced());
             }
             value.as_deref().map(Document::parse).transpose().map_err(not_json)?;
             all.add(pointer, value.as_deref()).map_err(|_| misplaced())?;
         }
         Document::parse(all.apply(document.root()).map_err(|_| misplaced())?).map(Some).map_err(not_json)
+    }
+
+    /// Sets or removes one of the headers that the route forwards.
+    pub fn set_header(&self, headers: &mut HeaderMap, name: &str, value: Option<&str>) -> Result<(), Refusal> {
+        let unfit = || self.route.plugin.malformed("a header that its manifest does not list, or that is not text");
+        let name: HeaderName = name.parse().ok().filter(|name| self.route.headers.contains(name)).ok_or_else(unfit)?;
+        match value {
+            Some(value) => headers.insert(name, value.parse().map_err(|_| unfit())?),
+            None => headers.remove(name),
+        };
+        Ok(())
+    }
+
+    /// With the terms of the caller's compartment.
+    pub async fn scrub(
+        &self,
+        parties: &Parties,
+        body: &Arc<Document>,
+        rules: &[Scrub],
+    ) -> Result<Option<Scrubbed>, Refusal> {
+        if rules.is_empty() {
+            return Ok(None);
+        }
+        let posture = self.route.posture.unwrap_or_default();
+        let terms = self.snapshot.terms.get(&parties.caller().standing.compartment).cloned().unwrap_or_default();
+        if body.text().len() <= SCRUBBED_IN_PLACE {
+            return posture.scrub(body, rules, &terms);
+        }
+        let (body, rules) = (body.clone(), rules.to_vec());
+        tokio::task::spawn_blocking(move || posture.scrub(&body, &rules, &terms))
+            .await
+            .map_err(|_| Refusal::TooManyRequests)?
+    }
+
+    pub fn note_counts(&mut self, name: &str, counts: &Counts) {
+        counts.iter().for_each(|(kind, count)| self.note_own(name, format!("{}:{count}", kind.name())));
     }
 
     /// A JSON text with a plugin's masks applied.
@@ -61,12 +112,29 @@ impl Exchange<'_> {
         self.proxy.store.key(&["handle", parties.agent.key(), &handle.kind, &handle.id])
     }
 
+    pub fn label_key(&self, parties: &Parties, handle: &Handle) -> Key {
+        self.proxy.store.key(&["label", parties.agent.key(), &handle.kind, &handle.id])
+    }
+
+    /// The label of a handle, if it is the caller's.
+    pub fn label(&self, parties: &Parties, handle: &Handle, now: Timestamp) -> Option<u64> {
+        self.test(parties, &Test::Owns(handle.clone())).ok()?;
+        Some(self.proxy.store.get(self.label_key(parties, handle), now).map_or(0, |record| record.value))
+    }
+
     /// Held while a request that opens a handle of this kind is on its way.
     pub fn opening_key(&self, parties: &Parties, kind: &str) -> Key {
         self.proxy.store.key(&["opening", parties.agent.key(), kind])
     }
 
-    fn test(&self, parties: &Parties, test: &Test) -> Result<(), Refusal> {
+    /// By the caller's own list, or else the route's.
+    fn admit_callback(&self, parties: &Parties, url: &str) -> Result<(), Refusal> {
+        let own = self.snapshot.settings.peers.get(parties.caller().key()).map(|peer| &peer.callbacks);
+        let admitted = own.and_then(|own| own.admit(url).ok()).map_or_else(|| self.route.callbacks.admit(url), Ok);
+        admitted.map(drop).map_err(|why| Refusal::Callback(why.to_string()))
+    }
+
+    pub fn test(&self, parties: &Parties, test: &Test) -> Result<(), Refusal> {
         let holder = |handle| {
             self.proxy.store.get(self.handle_key(parties, handle), Timestamp::now()).map(|record| record.value)
         };
@@ -75,6 +143,8 @@ impl Exchange<'_> {
             |holder| !matches!(self.via, Via::Back(..)) || holder == self.owner_named(parties.peer.key()).fingerprint();
         let (handle, holds) = match test {
             Test::Permitted(question) => return self.ask(parties, question, &Support::default()).map(drop),
+            Test::Callback(url) => return self.admit_callback(parties, url),
+            Test::Possible(question) => return self.rule_out(parties, question),
             Test::Owns(handle) => (handle, holder(handle) == Some(self.owner(parties).fingerprint())),
             // In this order: the handle is stored before its opening ends.
             Test::Exists(handle) => (

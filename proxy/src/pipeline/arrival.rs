@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hornwork_json::Document;
 use http::request::Parts;
 use percent_encoding::percent_decode_str;
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::socket::{Session, Ticket};
@@ -14,7 +15,7 @@ use crate::audit::Decision;
 use crate::credential::ClientCertificate;
 use crate::domain::{Name, Refusal};
 use crate::plugin;
-use crate::route::{host_of, select_headers, source_address};
+use crate::route::{host_of, source_address};
 use crate::snapshot::{Route, Snapshot, Target};
 
 /// How often a message is judged again because reloads overtook it.
@@ -29,7 +30,8 @@ pub struct Remote {
 
 #[derive(Clone, Copy)]
 pub enum Via<'a> {
-    Http,
+    /// With word of when the caller hangs up.
+    Http(&'a CancellationToken),
     /// A frame from the caller of a WebSocket.
     Socket(&'a Session, &'a Ticket),
     /// A frame from the upstream of a WebSocket, going the other way.
@@ -60,7 +62,7 @@ impl Proxy {
         body: Option<Document>,
         mut refusal: Option<Refusal>,
     ) -> (Answer, Uuid) {
-        let (Arrival { head, remote, via }, body) = (*arrival, body.map(Arc::new));
+        let (Arrival { head, remote, .. }, body) = (*arrival, body.map(Arc::new));
         let mut rounds = 0;
         loop {
             // Taken only now: a sender who holds back the body must not keep an older policy in force.
@@ -75,20 +77,11 @@ impl Proxy {
             if matches!(route.target, Target::Agent(..)) {
                 decision.agent = named.clone();
             }
-            let mut exchange = Exchange {
-                proxy: self,
-                snapshot: &snapshot,
-                route,
-                remote,
-                via,
-                named,
-                decision,
-                signer: None,
-                recorded: false,
-            };
             let target = head.uri.query().map_or_else(|| rest.to_owned(), |query| format!("{rest}?{query}"));
-            let headers = select_headers(&head.headers, &route.headers);
+            let headers = route.headers.select(&head.headers);
             let request = plugin::Request { method: head.method.clone(), target, headers, body: body.clone() };
+            let mut exchange = Exchange::new(self, &snapshot, route, arrival, &request, decision);
+            exchange.named = named;
             let judged = match refusal.take() {
                 Some(refusal) => Err(refusal),
                 None => judge(&mut exchange, Received(&request)).await,
@@ -100,13 +93,14 @@ impl Proxy {
                 Ok(None) => Refusal::TwinTimeout,
                 Err(refusal) => refusal,
             };
-            return (Box::pin(exchange.refuse(&refusal, body.as_ref())).await, exchange.decision.id);
+            return (Box::pin(exchange.refuse(&refusal)).await, exchange.decision.id);
         }
     }
 }
 
 pub fn find_route<'a>(snapshot: &'a Snapshot, head: &'a Parts) -> Result<(&'a Route, &'a str), Refusal> {
-    snapshot.routes.find(host_of(head)?.host(), head.uri.path())
+    let (route, rest) = snapshot.routes.find(host_of(head)?.host(), head.uri.path())?;
+    Ok((route, if route.is_alias { head.uri.path() } else { rest }))
 }
 
 pub fn source(snapshot: &Snapshot, head: &Parts, remote: &Remote) -> IpAddr {
@@ -117,9 +111,12 @@ pub fn source(snapshot: &Snapshot, head: &Parts, remote: &Remote) -> IpAddr {
 fn named_agent<'a>(route: &Route, rest: &'a str, body: Option<&Document>) -> (Option<Name>, &'a str) {
     match &route.target {
         Target::Agent(id, _) => (Some(id.clone()), rest),
-        Target::Manager(_) => {
-            (body.and_then(|body| body.root().get(&route.plugin.manifest.envelope.agent)?.as_str()?.parse().ok()), rest)
-        }
+        Target::Manager(_) => (
+            body.and_then(|body| {
+                body.root().get(&route.plugin.manifest.envelope.as_ref()?.agent)?.as_str()?.parse().ok()
+            }),
+            rest,
+        ),
         Target::Fleet(_) => {
             let below = rest.strip_prefix('/').unwrap_or(rest);
             let (segment, rest) = below.split_at(below.find('/').unwrap_or(below.len()));

@@ -1,9 +1,12 @@
 //! Envelope prechecks, the credential, and the caller's rate.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
 use super::Exchange;
 use super::arrival::Via;
+use super::bearer::Occasion;
 use super::identify::Parties;
 use crate::credential::Message;
 use crate::domain::Refusal;
@@ -14,8 +17,10 @@ use crate::snapshot::Target;
 pub struct Received<'a>(pub &'a Request);
 
 pub struct Authenticated<'a> {
-    pub received: &'a Request,
-    pub message: Message<'a>,
+    /// With its body scrubbed, once that is done.
+    pub received: Cow<'a, Request>,
+    /// If the protocol has tags.
+    pub message: Option<Message<'a>>,
     pub parties: Parties,
     pub sent: Timestamp,
     _proof: (),
@@ -24,7 +29,16 @@ pub struct Authenticated<'a> {
 impl<'a> Received<'a> {
     pub async fn authenticate(self, exchange: &mut Exchange<'a>) -> Result<Authenticated<'a>, Refusal> {
         let (route, now) = (exchange.route, Timestamp::now());
-        let names = &route.plugin.manifest.envelope;
+        let received = Cow::Borrowed(self.0);
+        let Some(names) = &route.plugin.manifest.envelope else {
+            exchange.proxy.site(exchange.snapshot).check(
+                exchange.head,
+                route.host.as_deref(),
+                &route.admission.origins,
+            )?;
+            let parties = exchange.identify_bearer(Occasion::Request, now).await?;
+            return Ok(Authenticated { received, message: None, parties, sent: now, _proof: () });
+        };
         let document = self.0.body.as_deref().ok_or_else(|| Refusal::MissingMember(names.agent.clone()))?;
         let sent = Message::precheck(document, names, exchange.snapshot.settings.replay.window, now)?;
         let message = Message::new(document, names)?;
@@ -36,6 +50,6 @@ impl<'a> Received<'a> {
         if let Via::Socket(session, _) = exchange.via {
             session.bind(&parties, exchange.signer.as_ref())?;
         }
-        Ok(Authenticated { received: self.0, message, parties, sent, _proof: () })
+        Ok(Authenticated { received, message: Some(message), parties, sent, _proof: () })
     }
 }

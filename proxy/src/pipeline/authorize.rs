@@ -8,11 +8,10 @@ use super::identify::Parties;
 use super::look_up::{LookedUp, ReplayId};
 use super::{Answer, Exchange};
 use crate::audit::Verdict;
-use crate::credential::Message;
 use crate::domain::Refusal;
 use crate::evidence::{self, Expectations, Vouched};
-use crate::plugin::contract::{Plan, Question, Sender};
-use crate::policy::{Call, Permit, Support};
+use crate::plugin::contract::{Edit, Plan, Question, Sender};
+use crate::policy::{Call, Permit, Support, args};
 use crate::registry::Announcement;
 use crate::store::Op;
 
@@ -48,13 +47,13 @@ impl<'a> LookedUp<'a> {
         let kept = exchange.proxy.replies.find(id.key, id.short_digest(), changes_state).ok_or(Refusal::ReplyGone)?;
         // Its evidence and approvals are spent by now, so it is judged on what they were.
         let support = kept.support.as_deref().cloned().unwrap_or_default();
+        exchange.read_args(self.request.received.body.as_deref(), &self.plan.edits)?;
         exchange.decision.rules = exchange.ask(&self.request.parties, &self.plan.question, &support)?.rules();
         exchange.proxy.audit.ready()?;
         let answer = match &*kept.body {
             [] => Answer::empty(kept.status),
             // Signed afresh, since the caller's secret may have been rotated.
-            body => exchange
-                .sign(kept.status, &Message::new(&Document::parse(body)?, &exchange.route.plugin.manifest.envelope)?),
+            body => exchange.answer(kept.status, &Document::parse(body)?)?,
         };
         exchange.record(Verdict::Repeated, &answer);
         Ok(Some(Answer { retry_after: kept.retry_after, ..answer }))
@@ -73,8 +72,12 @@ impl<'a> LookedUp<'a> {
         {
             return Err(Refusal::KeyNotForAgent);
         }
+        exchange.require_scopes(parties, &plan.scopes)?;
+        let body = request.received.body.as_deref();
+        exchange.read_args(body, &plan.edits)?;
         let mut case = Case::default();
-        if let Some(intent) = &plan.intent {
+        // Without evidence, only a denied request needs its digest.
+        if let Some(intent) = plan.intent.as_ref().filter(|_| plan.evidence.is_some()) {
             case.action_digest =
                 Some(evidence::digest(&intent.text).ok_or_else(|| plugin.malformed("an intent that is not JSON"))?);
         }
@@ -95,6 +98,7 @@ impl<'a> LookedUp<'a> {
         exchange.proxy.audit.ready()?;
 
         let mut edits = std::mem::take(&mut plan.edits);
+        let judged_edits = edits.len();
         edits.extend(exchange.test_conditions(parties, &plan.conditions)?);
         let announcement = match &plan.announcement {
             Some(announced) => Some(Box::pin(exchange.read_announcement(&request, announced, &mut edits)).await?),
@@ -106,7 +110,12 @@ impl<'a> LookedUp<'a> {
             }
             None => Vec::new(),
         };
-        let edited = exchange.amend(request.message.document, &edits)?;
+        let edited = body.map(|body| exchange.amend(body, &edits)).transpose()?.flatten();
+        // What was judged must be what is forwarded.
+        if edits.len() > judged_edits && !exchange.route.args.is_empty() {
+            exchange.read_args(edited.as_ref(), &[])?;
+            exchange.ask(parties, &plan.question, &case.support)?;
+        }
         let changes_state = exchange.action(&plan)?.changes_state;
         Ok(Permitted { request, plan, id, changes_state, case, edited, announcement, reported, _proof: permit })
     }
@@ -118,14 +127,32 @@ impl<'a> Exchange<'a> {
     }
 
     pub fn ask(&self, parties: &Parties, question: &Question, support: &Support) -> Result<Permit, Refusal> {
-        let call = Call {
+        self.snapshot.policies.decide(&self.route.plugin, &self.call(parties, support), question)
+    }
+
+    pub fn rule_out(&self, parties: &Parties, question: &Question) -> Result<(), Refusal> {
+        self.snapshot.policies.rule_out(&self.route.plugin, &self.call(parties, &Support::default()), question)
+    }
+
+    /// Reads the route's `args` from the body as these edits will leave it.
+    pub fn read_args(&mut self, body: Option<&Document>, edits: &[Edit]) -> Result<(), Refusal> {
+        if let Some(body) = body.filter(|_| !self.route.args.is_empty()) {
+            self.particulars.args =
+                args::read(&self.route.args, self.amend(body, edits)?.as_ref().unwrap_or(body).root())?;
+        }
+        Ok(())
+    }
+
+    pub fn call<'b>(&'b self, parties: &'b Parties, support: &'b Support) -> Call<'b> {
+        Call {
             peer: parties.caller().as_caller(parties.shown),
             agent: parties.callee(),
             source: self.decision.source,
             now: Timestamp::now(),
+            protocol: &self.route.plugin.manifest.name,
             support,
+            particulars: &self.particulars,
             invited: parties.sender == Sender::Stranger,
-        };
-        self.snapshot.policies.decide(&self.route.plugin, &call, question)
+        }
     }
 }

@@ -25,7 +25,12 @@ impl<'a> Permitted<'a> {
         let (proxy, parties, now) = (exchange.proxy, &self.request.parties, Timestamp::now());
         let (mut ops, refusals): (Vec<_>, Vec<_>) = std::mem::take(&mut self.case.spends).into_iter().unzip();
         ops.extend(self.plan.limits.iter().map(|limit| Op::Limit {
-            key: proxy.store.key(&["limit", parties.agent.key(), &limit.name]),
+            key: proxy.store.key(&[
+                "limit",
+                parties.agent.key(),
+                &limit.name,
+                if limit.per_caller { parties.caller().key() } else { "" },
+            ]),
             count: limit.count,
             window: limit.window_ms.try_into().unwrap_or(i64::MAX),
         }));
@@ -109,6 +114,9 @@ impl Exchange<'_> {
         ops: &[Op],
         now: Timestamp,
     ) -> Result<Receipt, CommitError> {
+        if ops.is_empty() {
+            return Ok(Receipt::default());
+        }
         let replay = &self.snapshot.settings.replay;
         let capacity = if durable { replay.max_durable_records } else { replay.max_ids };
         self.proxy.store.commit(Account::new(self.owner(parties), durable), ops, capacity.get() as usize, now).await

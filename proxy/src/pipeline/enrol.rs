@@ -44,9 +44,9 @@ impl<'a> Exchange<'a> {
             prepared => (&parties.named, prepared?),
         };
         let endpoint =
-            request.message.document.root().pointer(&announced.endpoint_pointer).and_then(|url| url.as_str());
+            request.received.body.as_ref().and_then(|body| body.root().pointer(&announced.endpoint_pointer)?.as_str());
         if endpoint.is_some() {
-            let base = settings.listen.public_url.as_ref().unwrap_or(&self.proxy.own_url).trim_end_matches('/');
+            let base = self.proxy.site(self.snapshot).base_url(self.route.host.as_deref(), None);
             edits.push(Edit {
                 pointer: announced.endpoint_pointer.clone(),
                 value: Some(quote(&format!("{base}{path}"))),

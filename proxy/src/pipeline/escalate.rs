@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use hornwork_json::Document;
 use jiff::Timestamp;
 
 use super::Exchange;
@@ -10,7 +11,8 @@ use super::identify::Parties;
 use crate::approval::{self, MAX_PREVIEW_BYTES};
 use crate::config::Role;
 use crate::domain::{EvidenceFault, Name, Refusal};
-use crate::plugin::contract::{Intent, Plan};
+use crate::evidence;
+use crate::plugin::contract::{Intent, Plan, Scrub, Sought};
 use crate::policy::{Permit, Summary, Support};
 
 impl Exchange<'_> {
@@ -24,7 +26,12 @@ impl Exchange<'_> {
         if case.support.evidence.as_ref().is_some_and(|evidence| evidence.denied) {
             return Err(EvidenceFault::Denies.into());
         }
-        let subject = self.approval_subject(parties, case).filter(|_| !self.snapshot.policies.is_final(&denial));
+        // Anonymous callers are one peer, so one could use what was approved for another.
+        if self.snapshot.policies.is_final(&denial) || parties.is_anonymous() {
+            return Err(denial);
+        }
+        case.action_digest = case.action_digest.take().or_else(|| evidence::digest(&plan.intent.as_ref()?.text));
+        let subject = self.approval_subject(parties, case);
         let Some((subject, intent)) = subject.zip(plan.intent.as_ref()) else { return Err(denial) };
         let standing = self.proxy.approvals.live(&subject, Timestamp::now());
         if let Some(approval) = &standing {
@@ -92,6 +99,9 @@ impl Exchange<'_> {
         if preview.len() > MAX_PREVIEW_BYTES {
             return Ok(None);
         }
+        let credentials = [Scrub { pointer: String::new(), sought: Sought::Credentials, refuses: false }];
+        let scrubbed = self.scrub(parties, &Document::parse(preview.as_str())?.into(), &credentials).await?;
+        let preview = scrubbed.map_or(preview, |scrubbed| scrubbed.document.into_text());
         let (peer, agent, action) =
             (&parties.caller().standing.id, parties.agent.slot.entry.id(), &*self.action(plan)?.label);
         let request = approval::Request { subject, peer, agent, action, needs, preview };

@@ -110,14 +110,7 @@ impl Exchange<'_> {
             let support =
                 Support { evidence: Some(summarise(std::slice::from_ref(piece), false)?), approvals: Vec::new() };
             let peer = agent.as_peer.as_caller(Shown::default());
-            let call = Call {
-                peer,
-                agent: &agent.party,
-                source: self.decision.source,
-                now,
-                support: &support,
-                invited: false,
-            };
+            let call = Call { peer, agent: &agent.party, invited: false, ..self.call(parties, &support) };
             let Ok(permit) = self.snapshot.policies.decide_restriction(action, &call) else {
                 self.note_own("not_followed", action.to_owned());
                 continue;

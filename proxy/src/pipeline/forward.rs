@@ -23,9 +23,14 @@ impl<'a> Admitted<'a> {
         let Admitted { mut permitted, receipt, .. } = self;
         let answered = match permitted.plan.answer.take() {
             Some(response) => exchange.sign_response(response),
-            None => permitted.call(exchange).await,
+            None => match &permitted.request.message {
+                Some(message) => permitted.call(exchange, message).await,
+                None => permitted.relay(exchange).await,
+            },
         };
         match &answered {
+            // A stream writes its own records.
+            Ok(answer) if answer.stream.is_some() => {}
             Ok(answer) => {
                 if let Some(id) = &permitted.id {
                     let support = permitted.case.support;
@@ -63,30 +68,26 @@ impl Exchange<'_> {
 }
 
 impl Permitted<'_> {
-    async fn call(&self, exchange: &mut Exchange<'_>) -> Result<Answer, Refusal> {
+    async fn call(&self, exchange: &mut Exchange<'_>, message: &Message<'_>) -> Result<Answer, Refusal> {
         let (proxy, parties) = (exchange.proxy, &self.request.parties);
         let signer = exchange.onward_signer(parties)?;
-        let edited = self
-            .edited
-            .as_ref()
-            .map(|edited| Message::new(edited, &exchange.route.plugin.manifest.envelope))
-            .transpose()?;
-        let body = edited.as_ref().unwrap_or(&self.request.message).signed(signer.as_ref());
+        let edited = self.edited.as_ref().map(|edited| Message::new(edited, message.names)).transpose()?;
+        let body = edited.as_ref().unwrap_or(message).signed(signer.as_ref());
         let _opening =
             self.plan.opens.as_ref().map(|kind| proxy.turns.join(exchange.opening_key(parties, kind), usize::MAX));
-        let sent = self.send(exchange, body).await;
+        let sent = self.send(exchange, message, body).await;
         exchange.decision.forwarded = !matches!(sent, Err(SendError::NothingSent(_)));
         let incoming = sent.map_err(SendError::into_refusal)?;
         let status = incoming.status.as_u16();
-        self.release(exchange, incoming, signer.as_ref())
+        self.release(exchange, message.names, incoming, signer.as_ref())
             .await
             .map_err(|refusal| Refusal::BadReply(status, Box::new(refusal)))
     }
 
-    async fn send(&self, exchange: &Exchange<'_>, body: Bytes) -> Result<Incoming, SendError> {
-        let (route, parties, received) = (exchange.route, &self.request.parties, self.request.received);
+    async fn send(&self, exchange: &Exchange<'_>, message: &Message<'_>, body: Bytes) -> Result<Incoming, SendError> {
+        let (route, parties, received) = (exchange.route, &self.request.parties, &self.request.received);
         let awaited = || {
-            let id = self.request.message.document.root().get(&route.plugin.manifest.envelope.id)?.as_str();
+            let id = message.document.root().get(&message.names.id)?.as_str();
             id.filter(|_| !self.plan.notification)
         };
         if let Via::Back(session, _) = exchange.via {
@@ -111,6 +112,11 @@ impl Permitted<'_> {
         headers.insert(header::CONTENT_TYPE, JSON);
         headers.insert(DECISION_HEADER, decision_header(exchange.decision.id));
         let target = upstream.target(&received.target).map_err(SendError::NothingSent)?;
-        upstream.send(Outgoing { method: received.method.clone(), target, headers, body }, route.body_size).await
+        upstream
+            .send(
+                Outgoing { method: received.method.clone(), target, headers, body },
+                exchange.snapshot.settings.limits.reply_size,
+            )
+            .await
     }
 }

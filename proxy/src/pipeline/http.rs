@@ -1,23 +1,32 @@
 //! An HTTP request's way into the pipeline, and its answer's way out.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use hornwork_json::Document;
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode, header};
-use http_body_util::Full;
-use hyper::body::{Body, Incoming};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Either, Full, StreamBody};
+use hyper::body::{Body, Frame, Incoming};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::arrival::{Arrival, Via, find_route, source};
-use super::gauge::Place;
 use super::socket::is_upgrade;
 use super::{Answer, Proxy, Remote};
-use crate::domain::Refusal;
-use crate::route::{DECISION_HEADER, discard_body, is_json, read_body};
+use crate::domain::{Place, Refusal};
+use crate::route::{DECISION_HEADER, EVENT_STREAM, discard_body, is_json, read_body};
 
 pub const JSON: HeaderValue = HeaderValue::from_static("application/json");
+
+const STREAM_HEADERS: [(&str, &str); 3] =
+    [("content-type", EVENT_STREAM), ("cache-control", "no-cache, no-transform"), ("x-accel-buffering", "no")];
+
+/// Whole, or a stream of events.
+pub type ResponseBody = Either<Full<Bytes>, UnsyncBoxBody<Bytes, Infallible>>;
 
 impl Proxy {
     /// `admission` is the listener's word on the connection.
@@ -26,13 +35,19 @@ impl Proxy {
         request: Request<Incoming>,
         remote: Remote,
         admission: Result<(), Refusal>,
-    ) -> Response<Full<Bytes>> {
+        gone: CancellationToken,
+    ) -> Response<ResponseBody> {
         let (head, mut incoming) = request.into_parts();
         let arrived = match admission {
             Ok(()) if is_upgrade(&head) => match self.upgrade(&head, &remote) {
-                Ok(switching) => return switching.map(|()| Full::default()),
+                Ok(switching) => return switching.map(|()| Either::Left(Full::default())),
                 Err(refusal) => Err(refusal),
             },
+            Ok(()) if Self::is_own_endpoint(&head) => {
+                let (answer, decision) = Box::pin(self.serve_own(&head, &mut incoming, &remote)).await;
+                abandon(&head, incoming);
+                return respond(answer, decision);
+            }
             Ok(()) => self.receive(&head, &mut incoming, &remote).await,
             Err(refusal) => Err(refusal),
         };
@@ -41,9 +56,19 @@ impl Proxy {
             Ok((place, body)) => (Some(place), body, None),
             Err(refusal) => (None, None, Some(refusal)),
         };
-        let (answer, decision) =
-            self.decide(&Arrival { head: &head, remote: &remote, via: Via::Http }, body, refusal).await;
-        respond(answer, decision)
+        let (mut answer, decision) =
+            self.decide(&Arrival { head: &head, remote: &remote, via: Via::Http(&gone) }, body, refusal).await;
+        let Some(stream) = answer.stream.take() else { return respond(answer, decision) };
+        // One event waits for a slow caller. The rest wait in the upstream.
+        let (caller, mut events) = mpsc::channel(1);
+        self.drain.tasks.spawn(stream.run(self.clone(), head, remote, caller));
+        let frames = futures_util::stream::poll_fn(move |waker| {
+            events.poll_recv(waker).map(|event| event.map(|bytes| Ok(Frame::data(bytes))))
+        });
+        STREAM_HEADERS
+            .into_iter()
+            .for_each(|(name, value)| _ = answer.headers.insert(name, HeaderValue::from_static(value)));
+        respond(answer, decision).map(|_| Either::Right(StreamBody::new(frames).boxed_unsync()))
     }
 
     /// Reads and parses the body. Only then does the request take a place, so that slow senders hold none.
@@ -80,19 +105,22 @@ fn abandon(head: &Parts, body: Incoming) {
     }
 }
 
-fn respond(answer: Answer, decision: Uuid) -> Response<Full<Bytes>> {
+fn respond(answer: Answer, decision: Uuid) -> Response<ResponseBody> {
     let has_body = !answer.body.is_empty();
-    let mut response = Response::new(Full::new(answer.body));
+    let mut response = Response::new(Either::Left(Full::new(answer.body)));
+    *response.headers_mut() = answer.headers;
     *response.status_mut() = answer.status;
     let headers = response.headers_mut();
-    headers.extend(has_body.then_some((header::CONTENT_TYPE, JSON)));
+    if has_body {
+        headers.entry(header::CONTENT_TYPE).or_insert(JSON);
+    }
     headers.insert(DECISION_HEADER, decision_header(decision));
     if let Some(wait) = answer.retry_after {
         headers.insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).into());
     }
     if answer.status == StatusCode::UNAUTHORIZED {
         // RFC 9110 §15.5.2 wants a challenge with every 401.
-        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("HMAC-SHA256"));
+        headers.entry(header::WWW_AUTHENTICATE).or_insert(HeaderValue::from_static("HMAC-SHA256"));
     }
     response
 }

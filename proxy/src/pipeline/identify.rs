@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::Exchange;
 use super::socket::Session;
 use crate::config::Credential;
-use crate::credential::{self, Message, Shown, Signer};
-use crate::domain::{Name, Refusal, Trust};
+use crate::credential::{self, Message, Proof, Shown, Signer};
+use crate::domain::{ANONYMOUS, Name, PUBLIC, Refusal, Trust};
 use crate::plugin::contract::Sender;
 use crate::policy::{Party, Standing};
 use crate::registry::{Entry, Slot};
@@ -31,6 +31,10 @@ pub struct Parties {
 impl Parties {
     pub fn caller(&self) -> &Arc<Peer> {
         if self.sender == Sender::Peer { &self.peer } else { &self.agent.as_peer }
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        &**self.caller().key() == ANONYMOUS
     }
 
     pub fn callee(&self) -> &Party {
@@ -57,9 +61,9 @@ impl<'a> Exchange<'a> {
                 return Err(Refusal::MixedCredentials);
             }
             (self.signer, self.decision.key) = (Some(signer), Some(key.label.clone()));
-            (scope, Shown { hmac: true, certificate: certified.is_some_and(covers) })
+            (scope, Shown { proof: Some(Proof::Hmac), certificate: certified.is_some_and(covers) })
         } else {
-            (certified.ok_or(Refusal::UnknownCertificate)?, Shown { hmac: false, certificate: true })
+            (certified.ok_or(Refusal::UnknownCertificate)?, Shown { proof: None, certificate: true })
         };
         self.admit_caller(&scope.peer)?;
         let is_covered = covers(scope);
@@ -83,7 +87,7 @@ impl<'a> Exchange<'a> {
             let standing = Standing {
                 key: Name::literal("unauthenticated"),
                 id: Name::literal("unauthenticated"),
-                compartment: Name::literal("public"),
+                compartment: Name::literal(PUBLIC),
                 trust: Trust::Discovered,
                 tags: Vec::new(),
             };
@@ -104,12 +108,7 @@ impl<'a> Exchange<'a> {
         let registration = match entry {
             // An identity that someone has proved, or the operator declared, is not open to a registration.
             Some(entry) if entry.authenticated || entry.declared.is_some() => entry.registration.as_ref(),
-            _ => fleet.registration(
-                message.document.root(),
-                &self.route.plugin.manifest.envelope,
-                &named,
-                snapshot.expects(&named),
-            ),
+            _ => fleet.registration(message.document.root(), message.names, &named, snapshot.expects(&named)),
         };
         let candidates = fleet.agent_keys(entry.map_or(&named, |entry| &entry.enrolled_as), registration);
         // An id that is pre-registered enrols that way only, or it could shed the registration's compartment.
@@ -141,7 +140,7 @@ impl<'a> Exchange<'a> {
         }
         self.decision.agent = Some(agent.slot.entry.id().clone());
         self.admit_caller(&agent.as_peer)?;
-        Ok(Parties { sender: Sender::Agent, shown: Shown::HMAC, agent, named, peer, registration })
+        Ok(Parties { sender: Sender::Agent, shown: Shown::only(Proof::Hmac), agent, named, peer, registration })
     }
 
     /// The upstream of a WebSocket can be only the other half of the pair that the caller proved.
@@ -155,7 +154,7 @@ impl<'a> Exchange<'a> {
         }
         let signer = self.route.target.signer(&slot.entry, &peer)?;
         signer.as_ref().map(|signer| message.verify(signer)).transpose()?;
-        let shown = Shown { hmac: signer.is_some(), certificate: false };
+        let shown = Shown { proof: signer.as_ref().map(|_| Proof::Hmac), certificate: false };
         self.signer = signer;
         let (agent, named) = self.subject(message, Some(slot)).await?;
         let parties = Parties { sender, shown, agent, named, peer, registration: None };
@@ -182,13 +181,19 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    fn certified(&self) -> Option<&'a Scope> {
+    pub fn certified(&self) -> Option<&'a Scope> {
         self.snapshot.certified(self.remote.certificate.as_deref())
     }
 
     fn admit_caller(&mut self, caller: &Peer) -> Result<(), Refusal> {
-        self.decision.peer = Some(caller.standing.id.clone());
+        self.recognise(caller)?;
         caller.limiter.check()
+    }
+
+    /// Names the caller in the record, and stops it if it is in quarantine.
+    pub fn recognise(&mut self, caller: &Peer) -> Result<(), Refusal> {
+        self.decision.peer = Some(caller.standing.id.clone());
+        if self.proxy.callers.is_quarantined(caller.key()) { Err(Refusal::PeerQuarantined) } else { Ok(()) }
     }
 
     /// The agent of this entry, which the message must name by one of its ids.

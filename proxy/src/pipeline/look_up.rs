@@ -1,10 +1,13 @@
 //! Has this id been seen? Copies of one message pass one at a time, so a twin finds what the first left.
 
+use hornwork_json::Document;
 use jiff::Timestamp;
+use sha2::{Digest, Sha256};
 
 use super::Exchange;
 use super::authenticate::Authenticated;
 use super::describe::Described;
+use crate::credential::Message;
 use crate::domain::Refusal;
 use crate::plugin::contract::{Plan, Sender};
 use crate::replay::Turn;
@@ -49,7 +52,8 @@ impl<'a> Described<'a> {
         };
         let store = &exchange.proxy.store;
         let key = store.key(&["id", request.parties.caller().key(), id]);
-        let digest = request.message.digest();
+        let of_body = || Sha256::digest(exchange.request.body.as_deref().map_or("", Document::text)).into();
+        let digest = request.message.as_ref().map_or_else(of_body, Message::digest);
         let was_forwarded = || match store.get(key, Timestamp::now()) {
             Some(record) if record.value != shorten(&digest) => Err(Refusal::ReplayedId),
             record => Ok(record.is_some()),

@@ -4,7 +4,9 @@ mod amend;
 mod arrival;
 mod authenticate;
 mod authorize;
+mod bearer;
 mod commit;
+mod consult;
 mod describe;
 mod drain;
 mod enrol;
@@ -12,34 +14,42 @@ mod escalate;
 mod evidence;
 mod exchange;
 mod forward;
-mod gauge;
 mod http;
 mod identify;
 mod look_up;
 mod refuse;
+mod relay;
 mod release;
+mod resource;
+mod resume;
 mod socket;
+mod stream;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
+use moka::sync::Cache;
 
 pub use arrival::Remote;
 pub use drain::Drain;
-pub use gauge::Gauge;
+pub use http::ResponseBody;
 
 use self::authenticate::Received;
 use self::exchange::{Answer, Exchange};
 use crate::approval::Approvals;
 use crate::audit::Audit;
-use crate::domain::Refusal;
+use crate::caller::Callers;
+use crate::domain::{Gauge, Name, Refusal};
 use crate::registry::Registry;
 use crate::replay::{Replies, Turns};
-use crate::route::Arriving;
+use crate::route::{Arriving, Site};
 use crate::snapshot::Snapshot;
 use crate::store::Store;
+
+const MAX_LISTED_NAMES: u64 = 65_536;
 
 /// Gives no answer if the message had to wait, and the snapshot or the agent's trust has changed meanwhile.
 async fn judge<'a>(exchange: &mut Exchange<'a>, received: Received<'a>) -> Result<Option<Answer>, Refusal> {
@@ -61,19 +71,23 @@ pub struct Proxy {
     pub store: Arc<Store>,
     pub registry: Registry,
     pub approvals: Approvals,
+    pub callers: Callers,
     pub drain: Drain,
     pub requests: Gauge,
     pub sockets: Gauge,
+    pub streams: Gauge,
     pub sequence_gaps: AtomicU64,
     /// Where the listener is, for when `public_url` is not set.
-    own_url: String,
+    address: SocketAddr,
+    /// Names that agents have listed, which the audit log may therefore show.
+    listed: Cache<(Name, String), ()>,
     arriving: Arriving,
     replies: Replies,
     turns: Turns,
 }
 
 impl Proxy {
-    pub fn open(snapshot: Snapshot, own_url: String) -> anyhow::Result<Self> {
+    pub fn open(snapshot: Snapshot, address: SocketAddr) -> anyhow::Result<Self> {
         let replay = &snapshot.settings.replay;
         let store = Arc::new(Store::open(&snapshot.state_dir)?);
         let audit = Arc::new(Audit::open(&snapshot.audit_dir, &snapshot.state_dir, &snapshot.settings.audit)?);
@@ -81,20 +95,27 @@ impl Proxy {
         registry.declare(&snapshot.settings);
         Ok(Self {
             approvals: Approvals::open(store.clone(), audit.clone())?,
+            callers: Callers::open(store.clone(), audit.clone(), registry.restrictions.clone())?,
             registry,
             store,
             audit,
             drain: Drain::default(),
             requests: Gauge::default(),
             sockets: Gauge::default(),
+            streams: Gauge::default(),
             sequence_gaps: AtomicU64::new(0),
-            own_url,
+            address,
+            listed: Cache::new(MAX_LISTED_NAMES),
             arriving: Arriving::default(),
             // A timestamp may lie a window ahead, and is then accepted for a window more.
             replies: Replies::new(replay.reply_cache_size, 2 * replay.window),
             turns: Turns::default(),
             snapshot: ArcSwap::new(Arc::new(snapshot)),
         })
+    }
+
+    pub fn site<'a>(&self, snapshot: &'a Snapshot) -> Site<'a> {
+        Site { listen: &snapshot.settings.listen, address: self.address }
     }
 
     pub fn swap(&self, snapshot: Snapshot) {

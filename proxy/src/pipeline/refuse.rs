@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use hornwork_json::{Document, ObjectWriter};
-use http::StatusCode;
+use http::{StatusCode, header};
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Answer, Exchange, Proxy};
 use crate::audit::{Decision, Outcome, Verdict};
 use crate::domain::{Class, Refusal};
-use crate::plugin::Rejection;
+use crate::plugin::{Rejection, Request};
 use crate::snapshot::Snapshot;
 
 /// A larger body is cut down before a plugin sees it, since anyone may have sent it.
@@ -18,28 +18,34 @@ const MAX_SHOWN_BYTES: usize = 16 << 10;
 const MAX_SHOWN_MEMBERS: usize = 32;
 
 impl Exchange<'_> {
-    pub async fn refuse(&mut self, refusal: &Refusal, body: Option<&Arc<Document>>) -> Answer {
+    pub async fn refuse(&mut self, refusal: &Refusal) -> Answer {
         let in_full = self.recorded || self.decision.forwarded;
         let summarised = !in_full && self.proxy.join_summary(self.snapshot, &mut self.decision, refusal);
+        let mut answer = self.word(refusal).await;
+        if !summarised {
+            self.proxy.record_refusal(&mut self.decision, refusal, answer.status, in_full);
+        }
+        answer.headers.extend(self.challenge(refusal).map(|challenge| (header::WWW_AUTHENTICATE, challenge)));
+        Answer { retry_after: refusal.retry_after(), ..answer }
+    }
+
+    pub async fn word(&self, refusal: &Refusal) -> Answer {
+        let body = self.request.body.as_ref().and_then(|body| {
+            if body.text().len() > MAX_SHOWN_BYTES { outline(body).map(Arc::new) } else { Some(body.clone()) }
+        });
         let rejection = Rejection {
             class: refusal.class(),
-            code: refusal.code().to_owned(),
+            code: if let Refusal::UnknownHandle(kind) = refusal { kind } else { refusal.code() }.to_owned(),
             detail: refusal.for_caller(),
             decision_id: self.decision.id.to_string(),
             now: Timestamp::now(),
             challenge: self.decision.challenge.map(|id| id.to_string()),
             approval: self.decision.approval.map(|id| id.to_string()),
             agent: self.named.as_deref().unwrap_or_default().to_owned(),
-            body: body.and_then(|body| {
-                if body.text().len() > MAX_SHOWN_BYTES { outline(body).map(Arc::new) } else { Some(body.clone()) }
-            }),
+            request: Request { body, ..self.request.clone() },
         };
         let worded = self.route.plugin.refuse(rejection).await.and_then(|response| self.sign_response(response));
-        let answer = worded.unwrap_or_else(|_| plain(refusal, &self.decision));
-        if !summarised {
-            self.proxy.record_refusal(&mut self.decision, refusal, answer.status, in_full);
-        }
-        Answer { retry_after: refusal.retry_after(), ..answer }
+        worded.unwrap_or_else(|_| plain(refusal, &self.decision))
     }
 }
 
@@ -54,18 +60,24 @@ impl Proxy {
         answer
     }
 
-    fn join_summary(&self, snapshot: &Snapshot, decision: &mut Decision, refusal: &Refusal) -> bool {
+    pub(super) fn join_summary(&self, snapshot: &Snapshot, decision: &mut Decision, refusal: &Refusal) -> bool {
         let summary = self.audit.summary_for(decision, refusal.code(), snapshot.settings.audit.refusal_budget.get());
         decision.id = summary.unwrap_or(decision.id);
         summary.is_some()
     }
 
-    fn record_refusal(&self, decision: &mut Decision, refusal: &Refusal, status: StatusCode, in_full: bool) {
+    pub(super) fn record_refusal(&self, decision: &mut Decision, refusal: &Refusal, status: StatusCode, in_full: bool) {
         if let Some(rules) = refusal.rules() {
             decision.rules = rules;
         }
         if refusal.class() == Class::Failed
-            || matches!(refusal, Refusal::UpstreamUnreachable(_) | Refusal::RuleFailed(_))
+            || matches!(
+                refusal,
+                Refusal::UpstreamUnreachable(_)
+                    | Refusal::RuleFailed(_)
+                    | Refusal::IssuerUnavailable(_)
+                    | Refusal::LookupFailed(_)
+            )
         {
             tracing::warn!(decision = %decision.id, route = decision.route.as_deref(), "{refusal}");
         }
@@ -91,16 +103,20 @@ fn outline(body: &Document) -> Option<Document> {
 /// The host's own form, for when there is no plugin or it cannot answer.
 fn plain(refusal: &Refusal, decision: &Decision) -> Answer {
     let (status, code) = match refusal.class() {
-        Class::Protocol | Class::Malformed | Class::BadDocument => (StatusCode::BAD_REQUEST, "malformed"),
+        Class::Protocol | Class::Malformed | Class::BadDocument | Class::Identifying => {
+            (StatusCode::BAD_REQUEST, "malformed")
+        }
         Class::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Class::NotFound | Class::UnknownHandle => (StatusCode::NOT_FOUND, "not_found"),
         Class::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
         Class::Replayed => (StatusCode::CONFLICT, "replayed"),
-        Class::Denied | Class::NotEnrolled => (StatusCode::FORBIDDEN, "denied"),
+        Class::Denied | Class::NotEnrolled | Class::OutOfScope | Class::Misdirected => {
+            (StatusCode::FORBIDDEN, "denied")
+        }
         Class::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Class::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
         Class::Failed => (StatusCode::INTERNAL_SERVER_ERROR, "failed"),
     };
     let body = json!({"error": {"code": code, "detail": refusal.for_caller(), "decision_id": decision.id}});
-    Answer { status, body: body.to_string().into(), retry_after: refusal.retry_after() }
+    Answer { retry_after: refusal.retry_after(), ..Answer::new(status, body.to_string()) }
 }

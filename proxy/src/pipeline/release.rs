@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hornwork_json::Document;
-use http::{HeaderValue, header};
+use hornwork_json::{Document, Kind};
+use http::{HeaderMap, StatusCode, header};
 use jiff::Timestamp;
 
-use super::authorize::Permitted;
+use super::authorize::{Case, Permitted};
+use super::identify::Parties;
 use super::{Answer, Exchange};
 use crate::credential::{Message, Signer};
 use crate::domain::Refusal;
-use crate::plugin::contract::{Effect, Release, ReplyVerdict};
+use crate::plugin::Reply;
+use crate::plugin::contract::{Effect, Envelope, Plan, Release, ReplyVerdict, Shape};
 use crate::route::is_json;
 use crate::store::{Op, Record};
 use crate::upstream::Incoming;
@@ -20,11 +22,12 @@ impl Permitted<'_> {
     pub(super) async fn release(
         &self,
         exchange: &mut Exchange<'_>,
+        names: &Envelope,
         incoming: Incoming,
         signer: Option<&Signer>,
     ) -> Result<Answer, Refusal> {
-        let (route, parties, now) = (exchange.route, &self.request.parties, Timestamp::now());
-        let (names, Incoming { status, headers, body }) = (&route.plugin.manifest.envelope, incoming);
+        let (parties, now) = (&self.request.parties, Timestamp::now());
+        let Incoming { status, headers, body } = incoming;
         let document =
             if is_json(&headers) { Document::parse(body).map_err(Refusal::from) } else { Err(Refusal::NotJson) };
         let is_message = |document: &Document| document.root().get(&names.role).is_some();
@@ -39,57 +42,103 @@ impl Permitted<'_> {
         if reply.agent() != Some(&parties.named) {
             return Err(Refusal::WrongAgent);
         }
-        let edited = match &self.plan.memo {
-            Some(memo) => match route
-                .plugin
-                .review(exchange.context(parties, now), status.as_u16(), document.clone(), memo.clone())
-                .await?
-            {
-                ReplyVerdict::Refuse(refusal) => return Err(exchange.plugin_refusal(refusal)),
-                ReplyVerdict::Proceed(release) => self.carry_out(exchange, release, &document, now).await?,
-            },
-            None => None,
-        };
+        let mut edited = None;
+        if exchange.must_review(&self.plan, status, Some(&document)) {
+            let read = Reply { status, headers: HeaderMap::new(), body: Some(document.clone()) };
+            let release = exchange.review(parties, &self.plan, read).await?;
+            edited = exchange.apply(parties, &self.case, release, Some(&document)).await?;
+        }
         let edited = edited.as_ref().map(|edited| Message::new(edited, names)).transpose()?;
-        let retry_after = headers.get(header::RETRY_AFTER).and_then(seconds);
-        Ok(Answer { retry_after, ..exchange.sign(status, edited.as_ref().unwrap_or(&reply)) })
-    }
-
-    /// Handles and changes of trust are on disk before the reply that names them leaves.
-    async fn carry_out(
-        &self,
-        exchange: &mut Exchange<'_>,
-        release: Release,
-        reply: &Document,
-        now: Timestamp,
-    ) -> Result<Option<Document>, Refusal> {
-        let (parties, Release { conditions, mut edits, effects, evidence, notes }) = (&self.request.parties, release);
-        exchange.note(notes);
-        edits.extend(exchange.test_conditions(parties, &conditions)?);
-        if let Some(evidence) = evidence {
-            let expectations = self.case.expectations.clone().with(&evidence, self.case.action_digest.as_deref());
-            let reported = Box::pin(exchange.examine_report(parties, &evidence, &expectations, &mut edits)).await?;
-            Box::pin(exchange.follow_recommendations(parties, &reported)).await?;
-        }
-        let mut ops = Vec::new();
-        for effect in &effects {
-            match effect {
-                Effect::OpenHandle(grant) => {
-                    let expires = now.as_millisecond() + i64::from(grant.ttl_seconds) * 1000;
-                    let record = Record::new(exchange.owner(parties).fingerprint(), expires);
-                    ops.push(Op::Put(exchange.handle_key(parties, &grant.handle), record));
-                }
-                Effect::CloseHandle(handle) => ops.push(Op::Remove(exchange.handle_key(parties, handle))),
-                Effect::Rule(ruling) => edits.extend(Box::pin(exchange.rule(parties, ruling)).await?),
-            }
-        }
-        if !ops.is_empty() {
-            Box::pin(exchange.commit(parties, true, &ops, now)).await?;
-        }
-        exchange.amend(reply, &edits)
+        let body = edited.as_ref().unwrap_or(&reply).signed(exchange.signer.as_ref());
+        Ok(Answer { retry_after: retry_after(&headers), ..Answer::new(status, body) })
     }
 }
 
-fn seconds(value: &HeaderValue) -> Option<Duration> {
-    value.to_str().ok()?.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()))
+impl Exchange<'_> {
+    pub fn must_review(&self, plan: &Plan, status: StatusCode, body: Option<&Document>) -> bool {
+        let has_shape = |body: &Document, Shape { pointer, members }: &Shape| {
+            let object = body.root().pointer(pointer).filter(|value| value.kind() == Kind::Object);
+            object.is_some_and(|object| object.members().all(|(name, _)| members.iter().any(|member| member == name)))
+        };
+        let is_plain = |body| self.route.plugin.manifest.plain_reply.iter().all(|shape| has_shape(body, shape));
+        plan.memo.is_some() && !(plan.skips_plain && status.is_success() && body.is_none_or(is_plain))
+    }
+
+    pub async fn review(&mut self, parties: &Parties, plan: &Plan, reply: Reply) -> Result<Release, Refusal> {
+        let (context, memo) = (self.context(parties, Timestamp::now()), plan.memo.clone().unwrap_or_default());
+        match self.route.plugin.review(context, reply, memo).await? {
+            ReplyVerdict::Refuse(refusal) => Err(self.plugin_refusal(refusal)),
+            ReplyVerdict::Proceed(release) => Ok(release),
+        }
+    }
+
+    /// The reply as the caller gets it.
+    pub async fn carry_out(
+        &mut self,
+        parties: &Parties,
+        case: &Case,
+        mut release: Release,
+        reply: Option<Arc<Document>>,
+    ) -> Result<Option<Document>, Refusal> {
+        let scrubs = std::mem::take(&mut release.scrubs);
+        let edited = self.apply(parties, case, release, reply.as_deref()).await?;
+        let Some(reply) = edited.map(Arc::new).or(reply) else { return Ok(None) };
+        let Some(scrubbed) = self.scrub(parties, &reply, &scrubs).await? else {
+            return Ok(Some(Arc::unwrap_or_clone(reply)));
+        };
+        self.note_counts("scrubbed_in_reply", &scrubbed.counts);
+        Ok(Some(scrubbed.document))
+    }
+
+    /// The edited reply, if there are edits. Handles and changes of trust are on disk before the reply that names them leaves.
+    async fn apply(
+        &mut self,
+        parties: &Parties,
+        case: &Case,
+        release: Release,
+        reply: Option<&Document>,
+    ) -> Result<Option<Document>, Refusal> {
+        let (Release { conditions, mut edits, effects, evidence, notes, .. }, now) = (release, Timestamp::now());
+        self.note(notes);
+        edits.extend(self.test_conditions(parties, &conditions)?);
+        if let Some(evidence) = evidence {
+            let expectations = case.expectations.clone().with(&evidence, case.action_digest.as_deref());
+            let reported = Box::pin(self.examine_report(parties, &evidence, &expectations, &mut edits)).await?;
+            Box::pin(self.follow_recommendations(parties, &reported)).await?;
+        }
+        let mut ops = Vec::new();
+        for effect in effects {
+            match effect {
+                Effect::OpenHandle(grant) => {
+                    let record = |value| Record::new(value, now.as_millisecond() + i64::from(grant.ttl_seconds) * 1000);
+                    ops.push(Op::Put(
+                        self.handle_key(parties, &grant.handle),
+                        record(self.owner(parties).fingerprint()),
+                    ));
+                    let label = self.label_key(parties, &grant.handle);
+                    ops.push(if grant.label == 0 { Op::Remove(label) } else { Op::Put(label, record(grant.label)) });
+                }
+                Effect::CloseHandle(handle) => {
+                    ops.extend([self.handle_key(parties, &handle), self.label_key(parties, &handle)].map(Op::Remove))
+                }
+                Effect::Rule(ruling) => edits.extend(Box::pin(self.rule(parties, &ruling)).await?),
+                Effect::Declare(names) => self.declare(parties, names),
+                Effect::Forget => self.route.lookups.forget(),
+            }
+        }
+        if !ops.is_empty() {
+            Box::pin(self.commit(parties, true, &ops, now)).await?;
+        }
+        Ok(reply.map(|reply| self.amend(reply, &edits)).transpose()?.flatten())
+    }
+}
+
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    headers
+        .get(header::RETRY_AFTER)?
+        .to_str()
+        .ok()?
+        .parse::<u32>()
+        .ok()
+        .map(|seconds| Duration::from_secs(seconds.into()))
 }

@@ -3,18 +3,37 @@
 use std::sync::Arc;
 
 use hornwork_json::Document;
-use http::{HeaderMap, Method};
+use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
-use super::contract::{self, Cause, Header, lend};
+use super::contract::{self, Cause, HeaderParam as Header, lend};
 use crate::domain::{Class, Name};
 
+#[derive(Clone)]
 pub struct Context {
     pub now: Timestamp,
     pub agent: Name,
     pub settings: Arc<Document>,
     pub document: Arc<Document>,
     pub sender: contract::Sender,
+    pub url: Arc<str>,
+    pub privacy: contract::Privacy,
+    pub wanted: Arc<[String]>,
+    pub found: Vec<Found>,
+}
+
+#[derive(Clone)]
+pub struct Found {
+    pub name: Arc<str>,
+    pub status: StatusCode,
+    pub content: Option<Arc<Document>>,
+    pub label: u64,
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Option<Arc<Document>>,
 }
 
 #[derive(Clone)]
@@ -29,6 +48,7 @@ pub struct Request {
 
 pub struct Rejection {
     pub class: Class,
+    /// The plugin's own code, or the kind of an unknown handle.
     pub code: String,
     pub detail: String,
     pub decision_id: String,
@@ -36,29 +56,46 @@ pub struct Rejection {
     pub approval: Option<String>,
     pub now: Timestamp,
     pub agent: String,
-    pub body: Option<Arc<Document>>,
+    pub request: Request,
 }
 
 impl Context {
-    pub(super) fn lend(&self) -> contract::Context<'_> {
+    pub(super) fn lists(&self) -> (Vec<&str>, Vec<contract::Found<'_>>) {
+        let found = self.found.iter().map(|Found { name, status, content, label }| contract::Found {
+            name,
+            status: status.as_u16(),
+            content: content.as_deref().map(lend),
+            label: *label,
+        });
+        (self.wanted.iter().map(String::as_str).collect(), found.collect())
+    }
+
+    pub(super) fn lend<'a>(
+        &'a self,
+        (wanted, found): &'a (Vec<&'a str>, Vec<contract::Found<'a>>),
+    ) -> contract::Context<'a> {
         contract::Context {
             now: self.now.as_millisecond(),
             agent: &self.agent,
             settings: (self.settings.root().members().len() > 0).then(|| lend(&self.settings)),
             document: lend(&self.document),
             sender: self.sender,
+            url: &self.url,
+            privacy: self.privacy,
+            wanted,
+            found,
         }
     }
 }
 
-impl Request {
-    pub(super) fn headers(&self) -> Vec<Header<'_>> {
-        self.headers
-            .iter()
-            .filter_map(|(name, value)| Some(Header { name: name.as_str(), value: value.to_str().ok()? }))
-            .collect()
-    }
+pub(super) fn lend_headers(headers: &HeaderMap) -> Vec<Header<'_>> {
+    headers
+        .iter()
+        .filter_map(|(name, value)| Some(Header { name: name.as_str(), value: value.to_str().ok()? }))
+        .collect()
+}
 
+impl Request {
     pub(super) fn lend<'a>(&'a self, headers: &'a [Header<'a>]) -> contract::Request<'a> {
         contract::Request {
             method: self.method.as_str(),
@@ -70,7 +107,7 @@ impl Request {
 }
 
 impl Rejection {
-    pub(super) fn lend(&self) -> contract::Rejection<'_> {
+    pub(super) fn lend<'a>(&'a self, headers: &'a [Header<'a>]) -> contract::Rejection<'a> {
         let cause = match self.class {
             Class::Protocol => Cause::Protocol(&self.code),
             Class::Malformed => Cause::Malformed,
@@ -79,7 +116,10 @@ impl Rejection {
             Class::Unauthenticated => Cause::Unauthenticated,
             Class::Replayed => Cause::Replayed,
             Class::Denied => Cause::Denied,
-            Class::UnknownHandle => Cause::UnknownHandle,
+            Class::OutOfScope => Cause::OutOfScope,
+            Class::Misdirected => Cause::Misdirected,
+            Class::Identifying => Cause::Identifying,
+            Class::UnknownHandle => Cause::UnknownHandle(&self.code),
             Class::BadDocument => Cause::BadDocument,
             Class::NotEnrolled => Cause::NotEnrolled,
             Class::RateLimited => Cause::RateLimited,
@@ -95,7 +135,7 @@ impl Rejection {
             approval: self.approval.as_deref(),
             now: self.now.as_millisecond(),
             agent,
-            body: self.body.as_deref().map(lend),
+            request: self.request.lend(headers),
         }
     }
 }

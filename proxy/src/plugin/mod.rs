@@ -12,18 +12,21 @@ use hornwork_json::Document;
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
 
-pub use input::{Context, Rejection, Request};
+pub use input::{Context, Found, Rejection, Reply, Request};
 pub use sandbox::{Compiled, Sandbox};
 pub use validator::bindings::exports::hornwork::plugin::reader::{Outcome, Recommendation};
 pub use validator::{Anchor, Reading, Validator};
 
-use self::contract::{Checked, Description, Problem, Reply, Response, lend};
+use self::contract::{Checked, Description, Problem, Response, lend};
+use self::input::lend_headers;
 use self::instance::{Guard, Runner};
 use crate::config;
 use crate::domain::{Name, PluginFault, Refusal};
 
 /// The components that the binary carries, as `scripts/build-components` made them.
-pub const BUILT_IN: [(&str, &[u8]); 4] = [
+pub const BUILT_IN: [(&str, &[u8]); 6] = [
+    ("mcp", include_bytes!("../../components/mcp.wasm")),
+    ("ammp", include_bytes!("../../components/ammp.wasm")),
     ("samp", include_bytes!("../../components/samp.wasm")),
     ("ed25519-jcs", include_bytes!("../../components/ed25519-jcs.wasm")),
     ("jws", include_bytes!("../../components/jws.wasm")),
@@ -114,7 +117,11 @@ impl Plugin {
 
     pub async fn describe(self: &Arc<Self>, context: Context, request: Request) -> Result<contract::Verdict, Refusal> {
         self.call(move |plugin, store| {
-            plugin.invoke(store, plugin.exports.describe, (context.lend(), request.lend(&request.headers())))
+            plugin.invoke(
+                store,
+                plugin.exports.describe,
+                (context.lend(&context.lists()), request.lend(&lend_headers(&request.headers))),
+            )
         })
         .await
     }
@@ -122,19 +129,26 @@ impl Plugin {
     pub async fn review(
         self: &Arc<Self>,
         context: Context,
-        status: u16,
-        body: Arc<Document>,
+        reply: Reply,
         memo: String,
     ) -> Result<contract::ReplyVerdict, Refusal> {
         self.call(move |plugin, store| {
-            let reply = Reply { status, body: Some(lend(&body)) };
-            plugin.invoke(store, plugin.exports.review, (context.lend(), reply, memo.as_str()))
+            let headers = lend_headers(&reply.headers);
+            let reply = contract::Reply {
+                status: reply.status.as_u16(),
+                headers: &headers,
+                body: reply.body.as_deref().map(lend),
+            };
+            plugin.invoke(store, plugin.exports.review, (context.lend(&context.lists()), reply, memo.as_str()))
         })
         .await
     }
 
     pub async fn refuse(self: &Arc<Self>, rejection: Rejection) -> Result<Response, Refusal> {
-        self.call(move |plugin, store| plugin.invoke(store, plugin.exports.refuse, (rejection.lend(),))).await
+        self.call(move |plugin, store| {
+            plugin.invoke(store, plugin.exports.refuse, (rejection.lend(&lend_headers(&rejection.request.headers)),))
+        })
+        .await
     }
 
     /// The plugin's own refusal, if its code is one that the audit log may hold.

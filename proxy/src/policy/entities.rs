@@ -28,7 +28,7 @@ pub struct Party {
 }
 
 /// What the operator and the registry say of a peer or an agent.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Standing {
     /// What policy, ids, handles and approvals go by. No manager can change it.
     pub key: Name,
@@ -48,9 +48,13 @@ pub struct Traits {
 }
 
 impl Party {
-    pub fn peer(standing: &Standing, shown: Shown) -> Self {
+    pub fn peer(standing: &Standing, shown: Shown, scopes: &[String]) -> Self {
         let [peer, ..] = &*TYPES;
-        Self::new(peer, standing, [("roles", strings(&standing.tags)), ("credentials", strings(&shown.names()))])
+        Self::new(
+            peer,
+            standing,
+            [("roles", strings(&standing.tags)), ("credentials", strings(&shown.names())), ("scopes", strings(scopes))],
+        )
     }
 
     pub fn agent(standing: &Standing, traits: &Traits) -> Self {

@@ -16,9 +16,14 @@ impl Grants {
         let known: BTreeSet<&str> = actions.map(|action| &*action.label).collect();
         let mut grants = HashMap::<_, Vec<_>>::new();
         for (position, grant) in config.settings.grants.iter().enumerate() {
-            if let Some(unknown) = grant.actions.iter().find(|action| !known.contains(action.as_str())) {
+            if let Some(unknown) = grant.actions.iter().find(|named| !known.iter().any(|action| names(named, action))) {
                 let keys = ["grants", &position.to_string(), "actions"];
-                let nearest = nearest(unknown, known.iter().copied()).unwrap_or("Namespace::action");
+                let in_full = known
+                    .iter()
+                    .copied()
+                    .find(|action| action.split_once("::").is_some_and(|(_, name)| name == unknown));
+                let nearest =
+                    in_full.or_else(|| nearest(unknown, known.iter().copied())).unwrap_or("Namespace::action");
                 return Err(config
                     .problem(&keys, format!("unknown action `{unknown}`"))
                     .help(format!("did you mean `{nearest}`?")));
@@ -31,8 +36,14 @@ impl Grants {
     pub fn cover(&self, from: &Name, to: &Name, action: &str, now: Timestamp) -> bool {
         self.0.get(from).into_iter().flatten().any(|grant| {
             grant.to == *to
-                && grant.actions.iter().any(|named| named == action)
+                && grant.actions.iter().any(|named| names(named, action))
                 && grant.expires.is_none_or(|end| now < end)
         })
     }
+}
+
+/// `Mcp::*` names every action of a namespace.
+fn names(named: &str, action: &str) -> bool {
+    named == action
+        || named.strip_suffix('*').is_some_and(|namespace| namespace.ends_with("::") && action.starts_with(namespace))
 }

@@ -52,21 +52,23 @@ impl Action {
 /// Indexes `rules` for each action of one plugin. Fails with a sentence that follows the plugin's name.
 pub fn by_action(
     schema: &Schema,
-    namespace: &Namespace,
+    namespaces: &[Namespace],
     rules: &Rules,
     state_changing: &[String],
 ) -> Result<HashMap<String, Action>, String> {
-    let kind = format!("{}::Action", namespace.name);
     let hierarchy = schema.action_entities().map_err(|error| error.to_string())?;
     let mut actions = HashMap::new();
-    for entity in hierarchy.iter().filter(|entity| entity.uid().type_name().to_string() == kind) {
+    for entity in hierarchy.iter() {
         let own = entity.uid();
-        let name = own.id().unescaped().to_owned();
+        let namespace = namespaces.iter().find(|namespace| namespace.name == own.type_name().namespace());
+        // A group has no context, and is never asked about.
+        let Some(facts) = namespace.and_then(|namespace| namespace.facts.get(own.id().unescaped())) else { continue };
+        let name = format!("{}::{}", own.type_name().namespace(), own.id().unescaped());
         let mut action = Action {
-            label: format!("{}::{name}", namespace.name).into(),
+            label: name.as_str().into(),
             changes_state: state_changing.contains(&name),
             entity: entity.clone(),
-            facts: namespace.facts.get(&name).cloned().unwrap_or_default(),
+            facts: facts.clone(),
             read: Vec::new(),
             rules: ById::default(),
         };

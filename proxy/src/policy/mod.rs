@@ -1,10 +1,13 @@
 //! Cedar: the only thing that permits a message.
 
+pub mod args;
 mod entities;
 mod facts;
 mod grants;
 mod index;
+mod residual;
 mod rules;
+mod ruling;
 mod schema;
 mod support;
 
@@ -12,16 +15,17 @@ use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use cedar_policy::{AuthorizationError, Authorizer, Decision, Entities, PolicyId, Request};
+use cedar_policy::{Authorizer, Entities, Request};
 use jiff::Timestamp;
 use moka::sync::Cache;
 
 pub use entities::{AUTONOMY_CLASSES, Party, Standing, Traits};
 pub use index::Action;
-pub use support::{Summary, Support};
+pub use support::{Particulars, Summary, Support};
 
 use self::facts::Inputs;
 use self::grants::Grants;
+use self::ruling::{Ruling, Tally, rule_id};
 use crate::config::{ConfigFile, Problem, Problems, Sources};
 use crate::domain::{Refusal, RuleId, Rules};
 use crate::plugin::contract::{Fact, Question};
@@ -35,14 +39,15 @@ const MAX_RULINGS: u64 = 131_072;
 /// Stands where a plugin's name would, for the host's own actions. No name is empty.
 const HOST: &str = "";
 
-/// A ruling names this many of the rules that made it.
-const MAX_NAMED_RULES: usize = 32;
-
+pub const HTTP_REQUEST: &str = "Http::request";
 pub struct Policies {
     /// By plugin, then by action name.
     actions: HashMap<String, HashMap<String, Action>>,
     grants: Grants,
     swayed_by_support: HashSet<RuleId>,
+    words: HashSet<String>,
+    /// By plugin: those of its `on-demand` members that some rule reads.
+    wanted: HashMap<String, Arc<[String]>>,
     authorizer: Authorizer,
     /// Cedar is a pure function, so the same inputs need not be evaluated twice under one snapshot.
     rulings: Cache<Vec<u8>, Ruling>,
@@ -57,7 +62,9 @@ pub struct Call<'a> {
     pub agent: &'a Party,
     pub source: IpAddr,
     pub now: Timestamp,
+    pub protocol: &'a str,
     pub support: &'a Support,
+    pub particulars: &'a Particulars,
     /// The route takes callers from outside its compartment, which counts as a grant.
     pub invited: bool,
 }
@@ -71,14 +78,6 @@ pub struct Vocabulary<'a> {
 
 /// Proof that Cedar allowed a request, with the rules that did.
 pub struct Permit(Rules);
-
-#[derive(Clone)]
-enum Ruling {
-    Permitted(Rules),
-    NoPermit,
-    Forbidden(Rules),
-    Failed(Rules),
-}
 
 impl Permit {
     pub fn rules(&self) -> Rules {
@@ -98,14 +97,21 @@ impl Policies {
         rules.check_names(&config.settings, vocabulary.may_enrol, warnings)?;
         let owners = vocabulary.plugins.iter().map(|plugin| (&*plugin.name, plugin.manifest.state_changing.as_slice()));
         let mut actions = HashMap::new();
-        for ((owner, state_changing), namespace) in [(HOST, &[][..])].into_iter().chain(owners).zip(&namespaces) {
-            let indexed = index::by_action(&schema, namespace, &rules, state_changing)
+        for ((owner, state_changing), namespaces) in [(HOST, &[][..])].into_iter().chain(owners).zip(&namespaces) {
+            let indexed = index::by_action(&schema, namespaces, &rules, state_changing)
                 .map_err(|why| config.problem(&["plugins", owner], format!("plugin `{owner}` {why}")))?;
             actions.insert(owner.to_owned(), indexed);
         }
         let swayed =
             rules.all.policies().filter(|rule| support::MEMBERS.iter().any(|member| rules.mentions(rule.id(), member)));
+        let wanted = vocabulary.plugins.iter().map(|plugin| {
+            let own = actions.get(&*plugin.name).into_iter().flat_map(HashMap::values);
+            let read = plugin.manifest.on_demand.iter().filter(|member| own.clone().any(|action| action.reads(member)));
+            (plugin.name.to_string(), read.cloned().collect())
+        });
         Ok(Self {
+            words: rules.words().cloned().collect(),
+            wanted: wanted.collect(),
             grants: Grants::load(config, actions.values().flat_map(HashMap::values))?,
             actions,
             swayed_by_support: swayed.map(|rule| rule_id(rule.id())).collect(),
@@ -117,21 +123,35 @@ impl Policies {
     }
 
     pub fn action(&self, plugin: &Plugin, name: &str) -> Result<&Action, Refusal> {
-        let action = self.actions.get(&*plugin.name).and_then(|actions| actions.get(name));
+        let action = self
+            .actions
+            .get(if name == HTTP_REQUEST { HOST } else { &plugin.name })
+            .and_then(|actions| actions.get(name));
         action.ok_or_else(|| plugin.malformed("an action that its schema does not declare"))
     }
 
+    pub fn wanted(&self, plugin: &Plugin) -> Arc<[String]> {
+        self.wanted.get(&*plugin.name).cloned().unwrap_or_default()
+    }
+
+    /// Whether this very string stands in a rule.
+    pub fn names(&self, text: &str) -> bool {
+        self.words.contains(text)
+    }
+
     pub fn decide(&self, plugin: &Plugin, call: &Call, question: &Question) -> Result<Permit, Refusal> {
-        let action = self.action(plugin, &question.action)?;
-        if !facts::fit(&action.facts, &question.facts) {
-            return Err(plugin.malformed("facts that do not fit its schema"));
-        }
-        self.rule_on(action, call, &question.facts)
+        self.answer(plugin, call, question, false).map(Permit)
+    }
+
+    /// Refuses only what no request of this caller's could be permitted.
+    pub fn rule_out(&self, plugin: &Plugin, call: &Call, question: &Question) -> Result<(), Refusal> {
+        self.answer(plugin, call, question, true).map(drop)
     }
 
     /// May evidence bring about this change of trust, an action of the `Evidence` namespace?
     pub fn decide_restriction(&self, name: &str, call: &Call) -> Result<Permit, Refusal> {
-        self.rule_on(self.actions.get(HOST).and_then(|actions| actions.get(name)).ok_or(Refusal::NoPermit)?, call, &[])
+        let action = self.actions.get(HOST).and_then(|actions| actions.get(&format!("Evidence::{name}")));
+        self.rule_on(action.ok_or(Refusal::NoPermit)?, call, &[], false).map(Permit)
     }
 
     /// Whether a refusal stands whatever evidence or approvals were added.
@@ -143,10 +163,18 @@ impl Policies {
         }
     }
 
-    fn rule_on(&self, action: &Action, call: &Call, facts: &[Fact]) -> Result<Permit, Refusal> {
+    fn answer(&self, plugin: &Plugin, call: &Call, question: &Question, open: bool) -> Result<Rules, Refusal> {
+        let action = self.action(plugin, &question.action)?;
+        if !facts::fit(action, &question.facts, &plugin.manifest.on_demand, open) {
+            return Err(plugin.malformed("facts that do not fit its schema"));
+        }
+        self.rule_on(action, call, &question.facts, open)
+    }
+
+    fn rule_on(&self, action: &Action, call: &Call, facts: &[Fact], open: bool) -> Result<Rules, Refusal> {
         let granted =
             call.invited || self.grants.cover(&call.peer.compartment, &call.agent.compartment, &action.label, call.now);
-        let inputs = Inputs { action, call, granted, facts };
+        let inputs = Inputs { action, call, granted, facts, open };
         let ruling = match inputs.key() {
             Some(key) => self.rulings.get(&key).unwrap_or_else(|| {
                 let ruling = self.evaluate(action, call, inputs);
@@ -156,7 +184,7 @@ impl Policies {
             None => self.evaluate(action, call, inputs),
         };
         match ruling {
-            Ruling::Permitted(rules) => Ok(Permit(rules)),
+            Ruling::Permitted(rules) => Ok(rules),
             Ruling::NoPermit => Err(Refusal::NoPermit),
             Ruling::Forbidden(rules) => Err(Refusal::Forbidden(rules)),
             Ruling::Failed(rules) => Err(Refusal::RuleFailed(rules)),
@@ -171,28 +199,11 @@ impl Policies {
         let entities = Entities::from_entities([peer, agent, &action.entity].map(Clone::clone), None).ok();
         let Some((request, entities)) = request.zip(entities) else { return Ruling::Failed(Arc::default()) };
 
-        let (mut permits, mut forbids, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        let mut tally = Tally::default();
         for rules in action.rules_for(&call.peer.id, &call.agent.id) {
-            let answer = self.authorizer.is_authorized(&request, rules, &entities);
-            let errors = answer.diagnostics().errors();
-            failures.extend(errors.map(|AuthorizationError::PolicyEvaluationError(error)| rule_id(error.policy_id())));
-            let deciding = if answer.decision() == Decision::Allow { &mut permits } else { &mut forbids };
-            deciding.extend(answer.diagnostics().reason().map(rule_id));
+            let count = if inputs.open { Tally::count_possible } else { Tally::count };
+            count(&mut tally, &self.authorizer, &request, rules, &entities);
         }
-        [&mut permits, &mut forbids, &mut failures].into_iter().for_each(|rules| {
-            rules.sort();
-            rules.truncate(MAX_NAMED_RULES);
-        });
-        match (failures.is_empty(), forbids.is_empty(), permits.is_empty()) {
-            // Cedar leaves out a rule that errors, so a broken `forbid` could otherwise end in Allow.
-            (false, ..) => Ruling::Failed(failures.into()),
-            (true, false, _) => Ruling::Forbidden(forbids.into()),
-            (true, true, true) => Ruling::NoPermit,
-            (true, true, false) => Ruling::Permitted(permits.into()),
-        }
+        tally.ruling()
     }
-}
-
-fn rule_id(id: &PolicyId) -> RuleId {
-    AsRef::<str>::as_ref(id).into()
 }

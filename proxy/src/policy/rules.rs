@@ -10,7 +10,7 @@ use miette::Diagnostic;
 
 use super::facts;
 use crate::config::{ConfigFile, Problem, Problems, Settings, Sources, Text};
-use crate::domain::nearest;
+use crate::domain::{ANONYMOUS, nearest};
 use crate::plugin::Plugin;
 
 const CORE_BASELINE: &str = include_str!("../../policies/core/baseline.cedar");
@@ -77,6 +77,11 @@ impl Rules {
         self.origins.get(rule).is_none_or(|origin| origin.mentioned.contains(member))
     }
 
+    /// Every string that stands in a rule.
+    pub fn words(&self) -> impl Iterator<Item = &String> {
+        self.origins.values().flat_map(|origin| &origin.mentioned)
+    }
+
     /// A forbid for a mistyped peer or agent is well typed, and would never fire.
     pub fn check_names(
         &self,
@@ -90,7 +95,10 @@ impl Rules {
                 let known: Vec<_> = match named.type_name().to_string().as_str() {
                     _ if may_enrol(id) => continue,
                     "Agent" if settings.fleets.values().any(|fleet| &*fleet.manager == id) => continue,
-                    "Peer" if settings.agents.contains_key(id) => continue,
+                    "Peer" if settings.agents.contains_key(id) || id == ANONYMOUS => continue,
+                    "Peer" if id.split_once(':').is_some_and(|(issuer, _)| settings.oauth.contains_key(issuer)) => {
+                        continue;
+                    }
                     "Peer" if !settings.peers.contains_key(id) => {
                         settings.peers.keys().take(MAX_SUGGESTED_FROM).collect()
                     }

@@ -13,7 +13,7 @@ use crate::plugin::contract::Kind;
 use crate::plugin::{Plugin, Validator};
 
 const CORE: &str = include_str!("../../policies/core/schema.cedarschema");
-const EVIDENCE: &str = include_str!("../../policies/core/evidence.cedarschema");
+const HOSTS_ACTIONS: &str = include_str!("../../policies/core/actions.cedarschema");
 
 pub struct Namespace {
     pub name: String,
@@ -21,16 +21,19 @@ pub struct Namespace {
     pub facts: HashMap<String, Vec<Declared>>,
 }
 
-/// The whole schema; and in it the host's namespace for evidence, followed by each plugin's.
+/// The whole schema; and in it the host's namespaces, followed by each plugin's.
 pub fn merge(
     config: &ConfigFile,
     plugins: &[Arc<Plugin>],
     validators: &[Arc<Validator>],
-) -> Result<(Schema, Vec<Namespace>), Problem> {
+) -> Result<(Schema, Vec<Vec<Namespace>>), Problem> {
     let invalid = |error| config.problem(&["plugins"], format!("the plugins' schemas are not valid: {error:#}"));
     let mut whole = namespaces(CORE).map_err(invalid)?;
-    add_findings(&mut whole, validators).map_err(invalid)?;
-    let mut added = vec![add(&mut whole, EVIDENCE).map_err(invalid)?];
+    let findings =
+        validators.iter().flat_map(|validator| &validator.findings).map(|(name, kind)| (name.as_str(), *kind));
+    add_optional(&mut whole, "findings", findings).map_err(invalid)?;
+    add_optional(&mut whole, "args", super::args::declared(config)?).map_err(invalid)?;
+    let mut added = vec![add(&mut whole, HOSTS_ACTIONS).map_err(invalid)?];
     for plugin in plugins {
         added.push(add(&mut whole, &plugin.manifest.schema).map_err(|error| {
             config.problem(&["plugins", &plugin.name], format!("plugin `{}` has a bad schema: {error:#}", plugin.name))
@@ -39,12 +42,17 @@ pub fn merge(
     Ok((Schema::from_json_value(whole.into()).map_err(|error| invalid(error.into()))?, added))
 }
 
-fn add_findings(whole: &mut Map<String, Value>, validators: &[Arc<Validator>]) -> Result<()> {
+/// Fills one of the core schema's empty records.
+fn add_optional<'a>(
+    whole: &mut Map<String, Value>,
+    record: &str,
+    members: impl IntoIterator<Item = (&'a str, Kind)>,
+) -> Result<()> {
     let place = whole
         .get_mut("")
-        .and_then(|core| core.pointer_mut("/commonTypes/Circumstances/attributes/findings/attributes"));
-    let findings = place.and_then(Value::as_object_mut).context("the core schema lacks `findings`")?;
-    for (name, kind) in validators.iter().flat_map(|validator| &validator.findings) {
+        .and_then(|core| core.pointer_mut(&format!("/commonTypes/Circumstances/attributes/{record}/attributes")));
+    let known = place.and_then(Value::as_object_mut).with_context(|| format!("the core schema lacks `{record}`"))?;
+    for (name, kind) in members {
         let declared = match kind {
             Kind::Boolean => json!({"type": "Boolean", "required": false}),
             Kind::Integer => json!({"type": "Long", "required": false}),
@@ -52,28 +60,32 @@ fn add_findings(whole: &mut Map<String, Value>, validators: &[Arc<Validator>]) -
             Kind::Texts => json!({"type": "Set", "element": {"type": "String"}, "required": false}),
         };
         ensure!(
-            *findings.entry(name).or_insert(declared.clone()) == declared,
-            "two validators give the finding `{name}` different types"
+            *known.entry(name).or_insert(declared.clone()) == declared,
+            "`{record}.{name}` is given two different types"
         );
     }
     Ok(())
 }
 
+fn add(whole: &mut Map<String, Value>, fragment: &str) -> Result<Vec<Namespace>> {
+    namespaces(fragment)?.into_iter().map(|(name, namespace)| add_namespace(whole, name, namespace)).collect()
+}
+
 /// Cedar's schema language cannot extend a record, so the host's context members are added in its JSON form.
-fn add(whole: &mut Map<String, Value>, fragment: &str) -> Result<Namespace> {
+fn add_namespace(whole: &mut Map<String, Value>, name: String, mut namespace: Value) -> Result<Namespace> {
     let circumstances =
         whole.get("").and_then(|core| core.pointer("/commonTypes/Circumstances/attributes")?.as_object());
     let circumstances = circumstances.cloned().context("the core schema lacks Circumstances")?;
-    let mut declared = namespaces(fragment)?.into_iter();
-    let (name, mut namespace) = match (declared.next(), declared.next()) {
-        (Some((name, namespace)), None) if !name.is_empty() => (name, namespace),
-        _ => bail!("it must declare exactly one namespace"),
-    };
+    ensure!(!name.is_empty(), "everything in it must be inside a namespace");
     let mut declared_facts = HashMap::new();
     let actions = namespace.get_mut("actions").and_then(Value::as_object_mut).into_iter().flatten();
     for (action, applies) in
         actions.filter_map(|(name, action)| Some((name, action.get_mut("appliesTo")?.as_object_mut()?)))
     {
+        // A group applies to nobody.
+        if applies.get("principalTypes") == Some(&json!([])) {
+            continue;
+        }
         let parties = (applies.get("principalTypes"), applies.get("resourceTypes"));
         ensure!(
             parties == (Some(&json!(["Peer"])), Some(&json!(["Agent"]))),

@@ -1,10 +1,33 @@
-//! What a request has in its favour beyond its credential: evidence and approvals.
+//! What policy knows of a request beyond its parties and its plugin's facts.
+
+use hornwork_scrub::Kind;
 
 use crate::domain::Name;
 use crate::plugin::contract::{Fact, FactValue};
+use crate::privacy::Counts;
 
 /// The context members that these fill.
 pub const MEMBERS: [&str; 3] = ["evidence", "findings", "approvals"];
+
+/// What the host itself has read in a request's body.
+#[derive(Clone, Default)]
+pub struct Particulars {
+    pub args: Vec<Fact>,
+    pub scrubbed: Counts,
+}
+
+impl Particulars {
+    /// `context.scrubbed`.
+    pub(super) fn scrubbed_facts(&self) -> Vec<Fact> {
+        let each = Kind::ALL
+            .map(|kind| (kind.name(), FactValue::Integer(self.scrubbed.get(&kind).copied().unwrap_or(0).into())));
+        let all = [
+            ("count", FactValue::Integer(self.scrubbed.values().copied().map(i64::from).sum())),
+            ("kinds", FactValue::Texts(self.scrubbed.keys().map(|kind| kind.name().to_owned()).collect())),
+        ];
+        each.into_iter().chain(all).map(|(name, value)| Fact { name: name.to_owned(), value }).collect()
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Support {

@@ -151,7 +151,7 @@ impl Registry {
             let is_vouched = entry.authenticated || entry.declared.is_some() || insist;
             let (_, assigned_id, profile, proposed) = new.unwrap_or_default();
             writes.push(self.audit.event_durably(&audit::Event::Trust {
-                agent: &if is_vouched { change.key.to_string() } else { self.audit.pseudonym(&change.key) },
+                agent: &if is_vouched { change.key.to_string() } else { self.audit.pseudonyms.of(&change.key) },
                 from,
                 to,
                 by: cause.by,

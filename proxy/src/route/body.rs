@@ -8,6 +8,9 @@ use hyper::body::{Body, Incoming};
 
 use crate::domain::Refusal;
 
+pub const EVENT_STREAM: &str = "text/event-stream";
+pub const FORM: &str = "application/x-www-form-urlencoded";
+
 /// A refused body is read and dropped within these bounds. Closing at once would reset the connection,
 /// and a caller still sending would never see the refusal.
 const DISCARD_BYTES: usize = 16 << 20;
@@ -49,15 +52,20 @@ pub async fn discard_body(mut body: Incoming) {
 
 /// Whether the headers say, once and plainly, that the body is JSON in UTF-8.
 pub fn is_json(headers: &HeaderMap) -> bool {
+    has_type(headers, "application/json") && !is_compressed(headers)
+}
+
+/// Whether there is one Content-Type, of this kind and with no other encoding than UTF-8.
+pub fn has_type(headers: &HeaderMap, wanted: &str) -> bool {
     let mut types = headers.get_all(header::CONTENT_TYPE).iter();
     let (Some(Ok(content_type)), None) = (types.next().map(|value| value.to_str()), types.next()) else { return false };
     let mut parts = content_type.split(';').map(str::trim);
-    parts.next().is_some_and(|essence| essence.eq_ignore_ascii_case("application/json"))
+    parts.next().is_some_and(|essence| essence.eq_ignore_ascii_case(wanted))
         && parts.filter_map(|parameter| parameter.split_once('=')).all(|(name, value)| {
             !name.eq_ignore_ascii_case("charset") || value.trim_matches('"').eq_ignore_ascii_case("utf-8")
         })
-        && headers
-            .get_all(header::CONTENT_ENCODING)
-            .iter()
-            .all(|coding| coding.as_bytes().eq_ignore_ascii_case(b"identity"))
+}
+
+pub fn is_compressed(headers: &HeaderMap) -> bool {
+    headers.get_all(header::CONTENT_ENCODING).iter().any(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"identity"))
 }

@@ -33,22 +33,45 @@ const RESERVED: [&str; 16] = [
 const RESERVED_PREFIXES: [&str; 5] = ["content-", "hornwork-", "proxy-", "x-forwarded-", "x-http-method"];
 
 /// Whether a header can never be forwarded. CGI-style servers read `_` as `-`.
-pub fn is_reserved(name: &HeaderName) -> bool {
+fn is_reserved(name: &HeaderName) -> bool {
     let name = name.as_str().replace('_', "-");
     RESERVED.contains(&name.as_str()) || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// Those of `headers` that are `allowed`, less any that `Connection` makes hop-by-hop (RFC 9110 §7.6.1).
-pub fn select_headers(headers: &HeaderMap, allowed: &[HeaderName]) -> HeaderMap {
-    let is_hop_by_hop =
-        |name: &HeaderName| list(headers, &header::CONNECTION).any(|item| item.eq_ignore_ascii_case(name.as_str()));
-    let mut selected = HeaderMap::new();
-    for name in allowed.iter().filter(|name| !is_hop_by_hop(name)) {
-        for value in headers.get_all(name).iter().filter(|value| value.to_str().is_ok()) {
+/// The headers that may cross in one direction.
+#[derive(Clone, Default)]
+pub struct HeaderSet {
+    names: Vec<HeaderName>,
+    prefixes: Vec<HeaderName>,
+}
+
+impl HeaderSet {
+    /// Takes a name, or the start of one and a `*`, unless that can never be forwarded.
+    pub fn add(&mut self, pattern: &str) -> Option<()> {
+        let (list, name) = match pattern.strip_suffix('*') {
+            Some(prefix) => (&mut self.prefixes, prefix),
+            None => (&mut self.names, pattern),
+        };
+        name.parse().ok().filter(|name| !is_reserved(name)).map(|name| list.push(name))
+    }
+
+    pub fn contains(&self, name: &HeaderName) -> bool {
+        self.names.contains(name)
+            || (self.prefixes.iter().any(|prefix| name.as_str().starts_with(prefix.as_str())) && !is_reserved(name))
+    }
+
+    /// Those of `headers` that are in the set, less any that `Connection` makes hop-by-hop (RFC 9110 §7.6.1).
+    pub fn select(&self, headers: &HeaderMap) -> HeaderMap {
+        let is_hop_by_hop =
+            |name: &HeaderName| list(headers, &header::CONNECTION).any(|item| item.eq_ignore_ascii_case(name.as_str()));
+        let mut selected = HeaderMap::new();
+        for (name, value) in
+            headers.iter().filter(|(name, value)| self.contains(name) && !is_hop_by_hop(name) && value.to_str().is_ok())
+        {
             selected.append(name, value.clone());
         }
+        selected
     }
-    selected
 }
 
 /// Any text as a header value, percent-encoded where it must be.

@@ -3,9 +3,11 @@
 mod arriving;
 mod body;
 mod headers;
+mod site;
 mod table;
 
 pub use arriving::Arriving;
-pub use body::{discard_body, is_json, read_body};
-pub use headers::{DECISION_HEADER, PEER_HEADER, header_text, is_reserved, select_headers, source_address};
+pub use body::{EVENT_STREAM, FORM, discard_body, has_type, is_compressed, is_json, read_body};
+pub use headers::{DECISION_HEADER, HeaderSet, PEER_HEADER, header_text, source_address};
+pub use site::Site;
 pub use table::{Table, host_of, is_unambiguous};

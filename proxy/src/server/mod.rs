@@ -76,7 +76,7 @@ impl Server {
         let admin_url = url_of(admin.local_addr()?, admin_tls);
         let presence = Presence::new(data.local_addr()?, local.as_ref().unwrap_or(&admin).local_addr()?);
 
-        let proxy = Arc::new(Proxy::open(snapshot, url.clone())?);
+        let proxy = Arc::new(Proxy::open(snapshot, data.local_addr()?)?);
         let config_path = path.to_owned();
         let publish = move |snapshot: &Snapshot| presence.publish(&config_path, snapshot);
         let reloader = Reloader::start(path.to_owned(), sandbox, proxy.clone(), sources, publish)?;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::{Builder, Limiter, Peer};
-use crate::config::Problem;
-use crate::credential::Key;
-use crate::domain::{Name, Secret};
+use crate::config::{self, Problem};
+use crate::credential::{Key, TokenDigest};
+use crate::domain::{ANONYMOUS, Name, Period, Secret};
 use crate::policy::Standing;
 
 /// One captured message lets a short secret be guessed offline.
@@ -28,8 +28,15 @@ impl Scope {
     }
 }
 
+pub struct BearerKey {
+    pub id: Name,
+    pub validity: Period,
+    pub scope: Scope,
+}
+
 #[derive(Default)]
 pub struct Credentials {
+    pub bearers: HashMap<TokenDigest, BearerKey>,
     by_id: HashMap<Name, Arc<(Key, Scope)>>,
     by_agent: HashMap<Name, Vec<Arc<(Key, Scope)>>>,
     by_fleet: HashMap<Name, Vec<Arc<(Key, Scope)>>>,
@@ -62,8 +69,13 @@ pub enum Holder {
 }
 
 impl Builder<'_> {
-    pub(super) fn peers(&self) -> HashMap<Name, Arc<Peer>> {
+    pub(super) fn peers(&self) -> Result<HashMap<Name, Arc<Peer>>, Problem> {
         let settings = &self.config.settings;
+        if settings.peers.contains_key(ANONYMOUS) {
+            return Err(self
+                .config
+                .problem(&["peers", ANONYMOUS], "this name stands for callers without a credential"));
+        }
         let build = |(id, peer): (&Name, &crate::config::Peer)| {
             let rate = peer.rate_per_second.unwrap_or(settings.limits.rate_per_second);
             let earlier =
@@ -78,7 +90,7 @@ impl Builder<'_> {
             };
             (id.clone(), Peer::new(standing, limiter))
         };
-        settings.peers.iter().map(build).collect()
+        Ok(settings.peers.iter().map(build).collect())
     }
 
     pub(super) fn credentials(&mut self) -> Result<Credentials, Problem> {
@@ -88,6 +100,13 @@ impl Builder<'_> {
             let scope = self.scope(["keys", id], &table.peer, &table.agents, &table.fleets)?;
             if table.not_before.zip(table.not_after).is_some_and(|(start, end)| start >= end) {
                 return Err(config.problem(&["keys", id, "not_after"], "`not_after` must be later than `not_before`"));
+            }
+            if let Some(hex) = &table.token_sha256 {
+                all.bearers.insert(
+                    self.token_digest(id, table, hex)?,
+                    BearerKey { id: id.clone(), validity: table.validity(), scope },
+                );
+                continue;
             }
             let secret = self.secret(
                 &["keys", id],
@@ -116,6 +135,20 @@ impl Builder<'_> {
             }
         }
         Ok(all)
+    }
+
+    fn token_digest(&mut self, id: &Name, table: &config::Key, hex: &str) -> Result<TokenDigest, Problem> {
+        let problem = |message: &str| self.config.problem(&["keys", id, "token_sha256"], message);
+        let digest = const_hex::decode_to_array(hex)
+            .map_err(|_| problem("expected 64 hex digits: the SHA-256 of the token, without a line end"))?;
+        if table.secret_file.is_some() || table.secret_env.is_some() {
+            return Err(problem("a key has either a secret or a token"));
+        }
+        // As a holder, so that it cannot also be an operator's or an upstream's.
+        if self.holders.insert(digest, Holder::Peer(table.peer.clone())).is_some() {
+            return Err(problem("another key has this token too"));
+        }
+        Ok(digest)
     }
 
     pub(super) fn operators(&mut self) -> Result<HashMap<[u8; 32], Name>, Problem> {

@@ -1,23 +1,26 @@
 //! Everything that a message is judged on, built whole from the files and never changed.
 
+mod admission;
 mod documents;
 mod fleet;
 mod fleets;
+mod guests;
 mod identities;
 mod issuers;
 mod listen;
 mod parties;
 mod plugins;
 mod routes;
+mod scrubbing;
 mod upstreams;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hornwork_json::Document;
-use http::HeaderName;
+use hornwork_scrub::Terms;
 use rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::TlsAcceptor;
 
@@ -27,14 +30,18 @@ pub use identities::Scope;
 pub use parties::{Agent, Limiter, Peer, Prepared, Roster};
 
 use crate::approval::Webhook;
-use crate::config::{ConfigFile, Credential, Problem, Problems, Settings, Sources};
+use crate::config::{Arg, ConfigFile, Credential, Problem, Problems, Settings, Sources};
 use crate::credential::{ClientCertificate, Key, Signer};
 use crate::domain::{Name, Refusal};
 use crate::evidence::Examiner;
+use crate::guard::AllowList;
+use crate::lookup::Lookups;
+use crate::oauth::Issuer;
 use crate::plugin::{Compiled, Plugin, Sandbox};
 use crate::policy::{Policies, Vocabulary};
+use crate::privacy::Posture;
 use crate::registry::Entry;
-use crate::route::Table;
+use crate::route::{HeaderSet, Table};
 use crate::upstream::{Pool, Upstream};
 
 pub struct Snapshot {
@@ -49,6 +56,10 @@ pub struct Snapshot {
     /// The autonomy classes of configured agents.
     pub declared_classes: HashMap<Name, String>,
     pub credentials: identities::Credentials,
+    pub oauth: HashMap<Name, Arc<Issuer>>,
+    pub guests: guests::Guests,
+    /// By compartment.
+    pub terms: HashMap<Name, Arc<Terms>>,
     pub policies: Policies,
     pub examiner: Examiner,
     pub webhook: Option<Webhook>,
@@ -70,7 +81,18 @@ pub struct Route {
     pub credentials: Vec<Credential>,
     pub body_size: usize,
     /// The only request headers that go on.
-    pub headers: Vec<HeaderName>,
+    pub headers: HeaderSet,
+    pub reply_headers: HeaderSet,
+    pub host: Option<String>,
+    pub path: String,
+    /// This copy stands at one of its plugin's well-known paths.
+    pub is_alias: bool,
+    pub admission: admission::Admission,
+    pub callbacks: AllowList,
+    pub args: BTreeMap<Name, Arg>,
+    /// Present if the route scrubs.
+    pub posture: Option<Posture>,
+    pub lookups: Arc<Lookups>,
     roster: Arc<Roster>,
 }
 
@@ -94,6 +116,7 @@ struct Builder<'a> {
     /// Who holds each secret, by its SHA-256.
     holders: HashMap<[u8; 32], identities::Holder>,
     peers: HashMap<Name, Arc<Peer>>,
+    oauth: HashMap<Name, Arc<Issuer>>,
     declared_classes: HashMap<Name, String>,
     fleets: HashMap<Name, Arc<Fleet>>,
     pools: HashMap<String, Arc<Pool>>,
@@ -117,6 +140,7 @@ impl Snapshot {
             warnings: Vec::new(),
             holders: HashMap::new(),
             peers: HashMap::new(),
+            oauth: HashMap::new(),
             fleets: HashMap::new(),
             declared_classes: HashMap::new(),
             pools: HashMap::new(),
@@ -126,12 +150,14 @@ impl Snapshot {
         let client_verifier = builder.client_verifier()?;
         let tls = builder.listener_tls(client_verifier.clone())?;
         let (plugins, validators) = (builder.protocols()?, builder.validators()?);
-        builder.peers = builder.peers();
+        builder.peers = builder.peers()?;
+        builder.oauth = builder.oauth_issuers()?;
+        let terms = builder.terms()?;
         let credentials = builder.credentials()?;
         let operators = builder.operators()?;
         let routes = builder.routes(&plugins)?;
         let (examiner, webhook) = (builder.examiner(&validators)?, builder.webhook()?);
-        let Builder { mut warnings, peers, declared_classes, fleets, pools, compiled, .. } = builder;
+        let Builder { mut warnings, peers, oauth, declared_classes, fleets, pools, compiled, .. } = builder;
         let may_enrol = &|id: &str| fleets.values().any(|fleet| fleet.expects(id));
         let policies = Policies::load(
             &config,
@@ -143,7 +169,10 @@ impl Snapshot {
             digest: sources.digest().into(),
             state_dir: config.resolve(&config.settings.state_dir),
             audit_dir: config.resolve(&config.settings.audit.dir),
+            guests: guests::Guests::new(&config.settings.limits, previous.map(|previous| &previous.guests)),
             settings: config.settings,
+            oauth,
+            terms,
             tls,
             routes,
             fleets,

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Route, Snapshot};
 use crate::credential::Shown;
-use crate::domain::{Name, Refusal};
+use crate::domain::{Gauge, Name, Refusal};
 use crate::plugin::Plugin;
 use crate::plugin::contract::Checked;
 use crate::policy::{AUTONOMY_CLASSES, Party, Standing, Traits};
@@ -31,11 +31,17 @@ const SHARED_DOCUMENTS: u64 = 128;
 pub struct Limiter {
     pub rate: NonZeroU32,
     bucket: DefaultDirectRateLimiter,
+    /// Its open streams that have no end of their own.
+    pub streams: Gauge,
 }
 
 impl Limiter {
     pub fn new(rate: NonZeroU32) -> Arc<Self> {
-        Arc::new(Self { rate, bucket: RateLimiter::direct(Quota::per_second(rate.min(MAX_RATE))) })
+        Arc::new(Self {
+            rate,
+            streams: Gauge::default(),
+            bucket: RateLimiter::direct(Quota::per_second(rate.min(MAX_RATE))),
+        })
     }
 
     pub fn check(&self) -> Result<(), Refusal> {
@@ -48,25 +54,30 @@ pub struct Peer {
     /// The id, as the upstream is told it.
     pub header: HeaderValue,
     pub limiter: Arc<Limiter>,
-    /// By whether it showed a certificate, then a tag.
-    as_caller: [[OnceLock<Box<Party>>; 2]; 2],
+    /// Those of the OAuth token that it stands for.
+    pub scopes: Vec<String>,
+    /// By what it has shown.
+    as_caller: [OnceLock<Box<Party>>; Shown::COMBINATIONS],
     as_callee: OnceLock<Box<Party>>,
 }
 
 impl Peer {
     pub fn new(standing: Standing, limiter: Arc<Limiter>) -> Arc<Self> {
+        Self::with_scopes(standing, limiter, Vec::new())
+    }
+
+    pub fn with_scopes(standing: Standing, limiter: Arc<Limiter>, scopes: Vec<String>) -> Arc<Self> {
         let header = header_text(&standing.id);
-        Arc::new(Self { standing, header, limiter, as_caller: Default::default(), as_callee: OnceLock::new() })
+        Arc::new(Self { standing, header, limiter, scopes, as_caller: Default::default(), as_callee: OnceLock::new() })
     }
 
     pub fn key(&self) -> &Name {
         &self.standing.key
     }
 
+    #[expect(clippy::indexing_slicing, reason = "there is a place for every combination")]
     pub fn as_caller(&self, shown: Shown) -> &Party {
-        let [without_certificate, with_certificate] = &self.as_caller;
-        let [without_tag, with_tag] = if shown.certificate { with_certificate } else { without_certificate };
-        if shown.hmac { with_tag } else { without_tag }.get_or_init(|| Party::peer(&self.standing, shown).into())
+        self.as_caller[shown.number()].get_or_init(|| Party::peer(&self.standing, shown, &self.scopes).into())
     }
 
     /// A manager, when its agents call it.

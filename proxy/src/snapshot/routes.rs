@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use http::HeaderName;
 use http::uri::Authority;
 
 use super::{Builder, Roster, Route, Target};
 use crate::config::{Credential, Problem, Problems};
 use crate::domain::Name;
 use crate::plugin::Plugin;
-use crate::route::{Table, is_reserved, is_unambiguous};
+use crate::route::{HeaderSet, Table, is_unambiguous};
 
 /// What a route's table and a fleet's have in common.
 struct Shared<'a> {
@@ -18,7 +17,9 @@ struct Shared<'a> {
     name: &'a Name,
     host: Option<&'a str>,
     settings: &'a toml::Table,
-    credentials: &'a [Credential],
+    path: &'a str,
+    credentials: Option<&'a [Credential]>,
+    has_issuers: bool,
     body_size: Option<usize>,
     forward_headers: &'a [String],
 }
@@ -30,7 +31,9 @@ macro_rules! shared {
             name: $name,
             host: $table.host.as_deref(),
             settings: &$table.settings,
-            credentials: &$table.credentials,
+            path: &$table.path,
+            credentials: $table.credentials.as_deref(),
+            has_issuers: false,
             body_size: $table.body_size,
             forward_headers: &$table.forward_headers,
         }
@@ -41,18 +44,32 @@ impl Builder<'_> {
     pub(super) fn routes(&mut self, plugins: &[Arc<Plugin>]) -> Result<Table<Route>, Problems> {
         let (config, settings) = (self.config, &self.config.settings);
         self.check_agents()?;
-        let mut routes = Table::default();
+        let (mut routes, mut aliases) = (Table::default(), HashMap::<_, Vec<_>>::new());
         for plugin in plugins {
             for (name, table) in settings.routes.iter().filter(|(_, route)| route.protocol == plugin.name) {
-                let shared = shared!("routes", name, table);
+                let shared = Shared { has_issuers: !table.oauth.is_empty(), ..shared!("routes", name, table) };
                 config.lookup(&["routes", name, "agent"], "agents", &settings.agents, &table.agent)?;
                 let upstream = self.upstream(&["routes", name, "upstream"], &table.upstream, plugin)?;
                 let target = Target::Agent(table.agent.clone(), Arc::new(upstream));
-                let route = self.route(&shared, plugin, [&table.agent], target)?;
+                let route = Route {
+                    admission: self.admission(name, table)?,
+                    args: table.args.clone(),
+                    callbacks: table.callbacks.clone(),
+                    posture: self.posture(name, table.scrub.as_ref(), plugin)?,
+                    ..self.route(&shared, plugin, [&table.agent], target)?
+                };
+                for path in &plugin.manifest.well_known {
+                    aliases.entry((shared.host, path)).or_default().push(Route { is_alias: true, ..route.clone() });
+                }
                 self.place(&mut routes, &shared, "path", &table.path, route)?;
             }
             for (name, table) in settings.fleets.iter().filter(|(_, fleet)| fleet.protocol == plugin.name) {
                 let shared = shared!("fleets", name, table);
+                if plugin.manifest.envelope.is_none() {
+                    return Err(config
+                        .problem(&shared.at("protocol"), format!("`{}` has no fleets", plugin.name))
+                        .into());
+                }
                 let fleet = Arc::new(self.fleet(name, table, plugin)?);
                 let members =
                     settings.agents.iter().filter(|(_, agent)| agent.fleet.as_ref() == Some(name)).map(|(id, _)| id);
@@ -61,6 +78,12 @@ impl Builder<'_> {
                 self.place(&mut routes, &shared, "path", &table.path, to_manager)?;
                 self.place(&mut routes, &shared, "agents_path", &fleet.agents_path, to_agents)?;
                 self.fleets.insert(name.clone(), fleet);
+            }
+        }
+        for ((host, path), claimants) in aliases {
+            if let Ok([route]) = <[_; 1]>::try_from(claimants) {
+                // What the operator has placed there stays.
+                routes.insert(host, path, route).map(|placed| routes.insert(host, path, placed));
             }
         }
         Ok(routes)
@@ -101,9 +124,7 @@ impl Builder<'_> {
                 .help("give `certificate_file` and `key_file` under [listen]")
                 .into());
         }
-        if shared.credentials.is_empty() {
-            return Err(config.problem(&shared.at("credentials"), "list at least one kind of credential").into());
-        }
+
         let settings = self.route_settings(&shared.at("settings"), plugin, shared.settings)?;
         let declared = agents.into_iter().map(|id| Ok((id.clone(), self.prepare(id, plugin, &settings)?)));
         Ok(Route {
@@ -112,9 +133,23 @@ impl Builder<'_> {
             roster: Roster::of(declared.collect::<Result<HashMap<_, _>, Problems>>()?),
             settings: settings.into(),
             target,
-            credentials: shared.credentials.to_vec(),
+            credentials: self.credential_kinds(
+                &shared.at("credentials"),
+                shared.credentials,
+                shared.has_issuers,
+                plugin,
+            )?,
             body_size: shared.body_size.unwrap_or(config.settings.limits.body_size),
-            headers: self.forwarded_headers(shared, plugin)?,
+            headers: self.header_set(shared, plugin.manifest.headers.iter().chain(shared.forward_headers))?,
+            reply_headers: self.header_set(shared, plugin.manifest.reply_headers.iter())?,
+            host: shared.host.map(str::to_owned),
+            path: shared.path.to_owned(),
+            is_alias: false,
+            admission: Default::default(),
+            args: Default::default(),
+            callbacks: Default::default(),
+            posture: None,
+            lookups: Default::default(),
         })
     }
 
@@ -143,17 +178,18 @@ impl Builder<'_> {
         }
     }
 
-    fn forwarded_headers(&self, shared: &Shared, plugin: &Plugin) -> Result<Vec<HeaderName>, Problem> {
-        let mut headers = Vec::new();
-        for text in plugin.manifest.headers.iter().chain(shared.forward_headers) {
-            let header = text.parse().ok().filter(|header| !is_reserved(header)).ok_or_else(|| {
+    fn header_set<'a>(
+        &self,
+        shared: &Shared,
+        patterns: impl Iterator<Item = &'a String>,
+    ) -> Result<HeaderSet, Problem> {
+        let mut headers = HeaderSet::default();
+        for text in patterns {
+            headers.add(text).ok_or_else(|| {
                 let message = format!("`{text}` is not a header that may be forwarded");
                 let help = "hop-by-hop, framing, credential and identity headers never are";
                 self.config.problem(&shared.at("forward_headers"), message).help(help)
             })?;
-            if !headers.contains(&header) {
-                headers.push(header);
-            }
         }
         Ok(headers)
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use http::{HeaderValue, header};
+
 use super::Builder;
 use super::identities::Holder;
 use crate::config::{self, Problem};
@@ -9,7 +11,7 @@ use crate::credential::Signer;
 use crate::domain::KeyedHash;
 use crate::guard::Reach;
 use crate::plugin::Plugin;
-use crate::upstream::{ClientTls, MAX_PEM_BYTES, Origin, Pool, Upstream, is_loopback, leads_to, parse_url};
+use crate::upstream::{ClientTls, MAX_PEM_BYTES, Origin, Pool, Token, Upstream, is_loopback, leads_to, parse_url};
 
 impl Builder<'_> {
     /// A route's upstream, with its keys.
@@ -21,15 +23,38 @@ impl Builder<'_> {
     ) -> Result<Upstream, Problem> {
         let config = self.config;
         let mut upstream = self.way(keys, table, plugin.manifest.requires_tls)?;
-        let (secret_file, secret_env, key_id) =
-            (table.secret_file.clone(), table.secret_env.clone(), table.key_id.clone());
-        upstream.signer = (!table.unsigned)
-            .then(|| self.signer(keys, &config::UpstreamKey { secret_file, secret_env, key_id }))
-            .transpose()?;
-        for (peer, key) in &table.peers {
-            let keys = [keys, &["peers", peer]].concat();
-            config.lookup(&keys, "peers", &config.settings.peers, peer)?;
-            upstream.peer_signers.insert(peer.clone(), self.signer(&keys, key)?);
+        let own = config::UpstreamKey {
+            secret_file: table.secret_file.clone(),
+            secret_env: table.secret_env.clone(),
+            key_id: table.key_id.clone(),
+            token_file: table.token_file.clone(),
+            token_env: table.token_env.clone(),
+        };
+        let has_tags = plugin.manifest.envelope.is_some();
+        for (peer, key) in [(None, &own)].into_iter().chain(table.peers.iter().map(|(peer, key)| (Some(peer), key))) {
+            let keys = [keys, &peer.map(|peer| vec!["peers", peer]).unwrap_or_default()].concat();
+            peer.map(|peer| config.lookup(&keys, "peers", &config.settings.peers, peer)).transpose()?;
+            let has_token = key.token_file.is_some() || key.token_env.is_some();
+            if !has_tags && (key.secret_file.is_some() || key.secret_env.is_some() || key.key_id.is_some()) {
+                return Err(config.problem(
+                    &keys,
+                    format!("`{}` signs nothing; give the upstream's key as `token_file`", plugin.name),
+                ));
+            }
+            if has_tags && has_token {
+                return Err(config
+                    .problem(&keys, format!("`{}` signs its messages; give `secret_file`, not a token", plugin.name)));
+            }
+            let signer = (has_tags && !table.unsigned).then(|| self.signer(&keys, key)).transpose()?;
+            let token =
+                (has_token || (!has_tags && peer.is_some())).then(|| self.token(&keys, key, table)).transpose()?;
+            match peer {
+                None => (upstream.signer, upstream.token) = (signer, token),
+                Some(peer) => {
+                    upstream.peer_signers.extend(signer.map(|signer| (peer.clone(), signer)));
+                    upstream.peer_tokens.extend(token.map(|token| (peer.clone(), token)));
+                }
+            }
         }
         Ok(upstream)
     }
@@ -73,7 +98,11 @@ impl Builder<'_> {
             self.previous.and_then(|previous| previous.pools.get(&place)).filter(|pool| pool.origin == origin);
         let pool = earlier.cloned().unwrap_or_else(|| Arc::new(Pool::new(origin)));
         self.pools.insert(place, pool.clone());
-        Ok(Upstream { websocket: table.websocket, ..Upstream::new(pool, url, table.timeout).ok_or_else(bad_url)? })
+        Ok(Upstream {
+            websocket: table.websocket,
+            stream_silence: table.stream_silence,
+            ..Upstream::new(pool, url, table.timeout).ok_or_else(bad_url)?
+        })
     }
 
     pub(super) fn client_tls(&mut self, keys: &[&str], table: &config::Upstream) -> Result<ClientTls, Problem> {
@@ -81,6 +110,18 @@ impl Builder<'_> {
         let authority = table.ca_file.as_deref().map(read).transpose()?;
         let identity = self.identity(keys, &table.certificate_file, &table.key_file)?;
         ClientTls::new(authority.as_ref(), identity.as_ref().map(|(certificate, key)| (certificate, key)))
+    }
+
+    /// As `Authorization: Bearer`, or bare in the header that the table names.
+    fn token(&mut self, keys: &[&str], key: &config::UpstreamKey, table: &config::Upstream) -> Result<Token, Problem> {
+        let secret = self.secret(keys, "token", (&key.token_file, &key.token_env), Holder::Upstream)?;
+        let (name, scheme) =
+            table.token_header.as_ref().map_or((Ok(header::AUTHORIZATION), "Bearer "), |name| (name.parse(), ""));
+        let name = name.map_err(|_| self.config.problem(keys, "`token_header` is not the name of a header"))?;
+        let value = HeaderValue::try_from([scheme, secret.reveal().trim()].concat());
+        let mut value = value.map_err(|_| self.config.problem(keys, "the token is not one line of text"))?;
+        value.set_sensitive(true);
+        Ok((name, value))
     }
 
     fn signer(&mut self, keys: &[&str], key: &config::UpstreamKey) -> Result<Signer, Problem> {

@@ -12,7 +12,8 @@ const SLOTS_PROBED: u32 = 64;
 pub struct Key(pub(super) [u8; 16]);
 
 impl Key {
-    pub(super) fn from_hash(hash: &[u8; 32]) -> Self {
+    /// From a hash that no caller can aim.
+    pub fn from_hash(hash: &[u8; 32]) -> Self {
         Self(hash.first_chunk().copied().unwrap_or_default())
     }
 

@@ -40,6 +40,8 @@ pub struct Store {
 pub enum Shelf {
     Agents,
     Approvals,
+    Keys,
+    Quarantines,
 }
 
 impl Shelf {
@@ -47,6 +49,8 @@ impl Shelf {
         match self {
             Self::Agents => "agents",
             Self::Approvals => "approvals",
+            Self::Keys => "keys",
+            Self::Quarantines => "quarantines",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -50,7 +51,7 @@ impl Origin {
 
 pub struct Pool {
     pub origin: Origin,
-    pub(super) requests: Semaphore,
+    pub(super) requests: Arc<Semaphore>,
     /// By the worker that drives them.
     idle: Mutex<HashMap<ThreadId, Vec<Idle>>>,
 }
@@ -64,7 +65,7 @@ pub(super) struct Connection {
 
 impl Pool {
     pub fn new(origin: Origin) -> Self {
-        Self { requests: Semaphore::new(origin.requests), idle: Mutex::default(), origin }
+        Self { requests: Semaphore::new(origin.requests).into(), idle: Mutex::default(), origin }
     }
 
     pub(super) async fn connection(&self) -> Result<Connection, String> {

@@ -23,3 +23,9 @@ pub fn leads_to(url: &Uri, listener: SocketAddr) -> bool {
     let is_here = |host: &str| is_loopback(host) || host.trim_matches(['[', ']']).parse() == Ok(listener.ip());
     url.port_u16() == Some(listener.port()) && url.host().is_some_and(is_here)
 }
+
+/// A URL's scheme and authority, and the rest. Of any other text, the first is empty.
+pub fn split_url(url: &str) -> (&str, &str) {
+    let Some((scheme, rest)) = url.split_once("://") else { return ("", url) };
+    url.split_at(scheme.len() + "://".len() + rest.find(['/', '?']).unwrap_or(rest.len()))
+}

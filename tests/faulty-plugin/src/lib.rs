@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use hornwork_plugin_sdk::json::{ObjectWriter, Value};
 use hornwork_plugin_sdk::{
-    AgentDocument, Checked, Condition, Context, Description, Edit, Envelope, Fact, FactValue, Note, Plan, Problem,
-    Protocol, Question, Refusal, Rejection, Release, Reply, Request, Response, Test,
+    AgentDocument, Checked, Condition, Context, Description, Edit, Envelope, Fact, FactValue, Halt, Note, Otherwise,
+    Plan, Problem, Protocol, Question, Refusal, Rejection, Release, Reply, Request, Response, Test,
 };
 
 pub struct Faulty;
@@ -21,15 +21,9 @@ const SCHEMA: &str =
 impl Protocol for Faulty {
     fn manifest() -> Description {
         Description {
-            name: "faulty".into(),
-            version: "1".into(),
-            schema: SCHEMA.into(),
-            baseline: String::new(),
-            state_changing: Vec::new(),
-            heartbeats: Vec::new(),
             refusal_codes: vec!["declined".into()],
             headers: vec!["x-seen".into()],
-            envelope: Envelope {
+            envelope: Some(Envelope {
                 tag: "auth_tag".into(),
                 key_id: "key_id".into(),
                 timestamp: "timestamp".into(),
@@ -41,8 +35,8 @@ impl Protocol for Faulty {
                 token: String::new(),
                 thumbprint: String::new(),
                 public_key: String::new(),
-            },
-            requires_tls: false,
+            }),
+            ..Description::new("faulty", "1", SCHEMA)
         }
     }
 
@@ -55,7 +49,7 @@ impl Protocol for Faulty {
         Ok(Checked::new("{}".into()))
     }
 
-    fn describe(_: &Context, request: &Request) -> Result<Plan, Refusal> {
+    fn describe(_: &Context, request: &Request) -> Result<Plan, Halt> {
         let fault = member(request.body, "fault");
         misbehave(fault);
         let mut plan =
@@ -70,8 +64,8 @@ impl Protocol for Faulty {
             "edit of nothing" => plan.edits = edit("/no/such", "1"),
             "edit of the agent" => plan.edits = edit("/agent_id", "\"other\""),
             "huge answer" => plan.notes.push(Note::chosen("huge", &"x".repeat(20 << 20))),
-            "undeclared code" => return Err(Refusal::new("made up", "")),
-            "refusal traps" => return Err(Refusal::new("declined", "")),
+            "undeclared code" => return Err(Refusal::new("made up", "").into()),
+            "refusal traps" => return Err(Refusal::new("declined", "").into()),
             "bad status" => plan.answer = Some(Response { status: 7, body: "{}".into() }),
             "count calls" => {
                 let calls = CALLS.fetch_add(1, Ordering::Relaxed) + 1;
@@ -89,13 +83,13 @@ impl Protocol for Faulty {
         let items = reply.body.and_then(|body| body.pointer("/payload/items")).into_iter().flat_map(Value::items);
         let conditions = items.enumerate().map(|(position, item)| Condition {
             test: Test::Permitted(call(item.as_str().unwrap_or_default())),
-            remove: Some(format!("/payload/items/{position}")),
+            otherwise: Otherwise::Remove(format!("/payload/items/{position}")),
         });
         Ok(Release { conditions: conditions.collect(), ..Release::unchanged() })
     }
 
     fn refuse(rejection: &Rejection) -> Response {
-        if member(rejection.body, "fault") == "refusal traps" {
+        if member(rejection.request.body, "fault") == "refusal traps" {
             misbehave("trap");
         }
         let error = ObjectWriter::new().string("detail", rejection.detail).string("decision_id", rejection.decision_id);
@@ -104,7 +98,7 @@ impl Protocol for Faulty {
 }
 
 fn call(item: &str) -> Question {
-    Question { action: "call".into(), facts: vec![Fact { name: "item".into(), value: FactValue::Text(item.into()) }] }
+    Question::new("Faulty::call").with("item", item)
 }
 
 fn member<'a>(object: Option<Value<'a>>, name: &str) -> &'a str {

@@ -1,6 +1,8 @@
 //! `init` and `route add`.
 
+mod bearer;
 mod certificates;
+mod created;
 mod draft;
 mod samp;
 
@@ -8,15 +10,17 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
 
+pub use self::created::Created;
 pub use self::draft::key;
 
+use self::created::Credential;
 use self::draft::{Draft, fill, quoted};
-use super::Output;
-use crate::config::{ConfigFile, DEFAULT_ADMIN, DEFAULT_COMPARTMENT, DEFAULT_LISTEN, Problem, Settings, Sources};
+use super::admin::read_secret;
+use crate::config::{ConfigFile, DEFAULT_ADMIN, DEFAULT_COMPARTMENT, DEFAULT_LISTEN, Settings, Sources};
 use crate::domain::{Name, Secret};
 use crate::server::{Presence, url_of};
+use crate::upstream::MAX_PEM_BYTES;
 
 const CONFIG_FILE: &str = "hornwork.toml";
 
@@ -48,9 +52,29 @@ pub struct AddRoute {
     route: RouteOptions,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Protocol {
     Samp,
+    Mcp,
+    Ammp,
+}
+
+impl Protocol {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Samp => "samp",
+            Self::Mcp => "mcp",
+            Self::Ammp => "ammp",
+        }
+    }
+
+    fn starter(self) -> &'static str {
+        match self {
+            Self::Samp => include_str!("../../../policies/samp/starter.cedar"),
+            Self::Mcp => include_str!("../../../policies/mcp/starter.cedar"),
+            Self::Ammp => include_str!("../../../policies/ammp/starter.cedar"),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -69,10 +93,22 @@ struct RouteOptions {
     /// The agent's id [default: the profile's]
     #[arg(long, value_name = "ID")]
     agent_id: Option<Name>,
-    /// The agent's SAMP profile, in TOML or JSON [default: a sample to edit]
+    /// The agent's SAMP profile, in TOML or JSON [default: a sample to edit], or its pinned MCP tools
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
-    /// The secret that the agent already has [default: a new one, to give to the agent]
+    /// The bearer token that the agent asks for
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["upstream_secret_file", "upstream_key_id", "upstream_unsigned"])]
+    upstream_token_file: Option<PathBuf>,
+    /// Also let in callers who have no credential
+    #[arg(long)]
+    allow_anonymous: bool,
+    /// Also take access tokens from this OAuth issuer
+    #[arg(long, value_name = "URL")]
+    oauth_issuer: Option<String>,
+    /// Replace personal details and credentials in what callers send; AMMP always does
+    #[arg(long)]
+    scrub: bool,
+    /// The SAMP secret that the agent already has [default: a new one, to give to the agent]
     #[arg(long, value_name = "FILE")]
     upstream_secret_file: Option<PathBuf>,
     /// The key id that the agent expects
@@ -95,18 +131,6 @@ struct RouteOptions {
     host: Option<String>,
 }
 
-/// What a caller of the new route needs.
-#[derive(Serialize)]
-pub struct Created {
-    pub config: PathBuf,
-    route: String,
-    url: String,
-    ca_file: Option<PathBuf>,
-    #[serde(flatten)]
-    pub credential: samp::Credential,
-    warnings: Vec<Problem>,
-}
-
 pub fn init(init: &Init) -> Result<Created> {
     let config = std::path::absolute(init.dir.join(CONFIG_FILE))?;
     ensure!(
@@ -123,8 +147,7 @@ pub fn init(init: &Init) -> Result<Created> {
     certificates::add(&mut draft, init.listen.ip())?;
     draft.add_secret("secrets/admin.token", &Secret::generate()?);
     draft.add_file("secrets/.gitignore", "*\n");
-    let Protocol::Samp = init.route.protocol;
-    finish(draft, &Settings::default(), "samp", &init.route)
+    finish(draft, &Settings::default(), init.route.protocol.name(), &init.route)
 }
 
 pub fn add_route(config: &Path, add: &AddRoute) -> Result<Created> {
@@ -142,7 +165,19 @@ fn finish(mut draft: Draft, existing: &Settings, name: &str, options: &RouteOpti
     let path = options.path.clone().unwrap_or_else(|| format!("/{name}"));
     let credential = match options.protocol {
         Protocol::Samp => samp::add(&mut draft, existing, name, &path, options)?,
+        _ => bearer::add(&mut draft, existing, name, &path, options)?,
     };
+    // An operator who has narrowed or removed the starter permits does not get them back.
+    let protocol = options.protocol.name();
+    let starter = existing.policy_dir.join(format!("{protocol}.cedar"));
+    let mut in_use = existing
+        .routes
+        .values()
+        .map(|route| &route.protocol)
+        .chain(existing.fleets.values().map(|fleet| &fleet.protocol));
+    if !in_use.any(|used| &**used == protocol) && !draft.resolve(&starter).exists() {
+        draft.add_file(starter, options.protocol.starter());
+    }
     let config = draft.config.clone();
     let warnings = draft.save()?;
     let saved = ConfigFile::read(&config, &mut Sources::default())?;
@@ -159,21 +194,30 @@ pub fn local_authority(config: &ConfigFile) -> Option<PathBuf> {
     Some(config.resolve(Path::new(certificates::AUTHORITY_FILE))).filter(|path| in_use && path.exists())
 }
 
-impl Created {
-    pub fn report(&self, output: Output) {
-        let config = self.config.display();
-        let mut lines = vec![format!("Wrote route `{}` to {config}", self.route), String::new()];
-        let caller =
-            if self.credential.secrets_dir.is_some() { "Agents now send to      " } else { "The manager now sends to" };
-        lines.push(format!("{caller}  {}", self.url));
-        lines.extend(self.ca_file.iter().map(|path| format!("  trusting the CA in      {}", path.display())));
-        lines.extend(self.credential.describe());
-        let next = match self.credential.secrets_dir {
-            Some(_) => format!("agent list --config {config}"),
-            None => format!("samp send --config {config} --route {} query system.status", self.route),
-        };
-        lines.extend([String::new(), format!("  hornwork serve --config {config}"), format!("  hornwork {next}")]);
-        output.warn(&self.warnings);
-        output.report(self, lines);
+impl RouteOptions {
+    /// A route's `host` and `path`.
+    fn place(&self, path: &str) -> String {
+        self.host
+            .iter()
+            .map(|host| format!("host = {}\n", quoted(host)))
+            .chain([format!("path = {}", quoted(path))])
+            .collect()
+    }
+
+    /// The lines of the upstream's table that any protocol has.
+    fn upstream(&self, draft: &mut Draft, route: &str) -> Result<Vec<String>> {
+        let mut lines = vec![format!("url = {}", quoted(&self.upstream))];
+        lines.extend(self.upstream_unsigned.then(|| "unsigned = true".to_owned()));
+        if let Some(original) = &self.upstream_ca_file {
+            let file = format!("tls/{route}-upstream-ca.pem");
+            draft.add_copy(&file, original, Sources::default().text(original, MAX_PEM_BYTES)?.content);
+            lines.push(format!("ca_file = {}", quoted(&file)));
+        }
+        if let Some(original) = &self.upstream_token_file {
+            let file = format!("secrets/{route}-upstream.token");
+            draft.add_secret(&file, &read_secret(original)?);
+            lines.push(format!("token_file = {}", quoted(&file)));
+        }
+        Ok(lines)
     }
 }

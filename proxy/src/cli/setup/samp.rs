@@ -3,42 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
 
-use super::RouteOptions;
 use super::draft::{Draft, fill, key, quoted};
+use super::{Credential, RouteOptions};
 use crate::cli::admin::read_secret;
 use crate::config::{Settings, Sources};
 use crate::domain::Secret;
 use crate::snapshot::read_document;
-use crate::upstream::MAX_PEM_BYTES;
-
-#[derive(Default, Serialize)]
-pub struct Credential {
-    pub agent_id: Option<String>,
-    pub key_id: Option<String>,
-    pub secret_file: Option<PathBuf>,
-    /// A fleet's, in place of the three above.
-    pub secrets_dir: Option<PathBuf>,
-    pub upstream_secret_file: Option<PathBuf>,
-}
-
-impl Credential {
-    pub fn describe(&self) -> impl Iterator<Item = String> {
-        let line =
-            |label: &str, path: &Option<PathBuf>| path.as_ref().map(|path| format!("{label:<24}  {}", path.display()));
-        let lines = [
-            self.key_id.as_ref().map(|id| format!("  as key_id               {id}")),
-            line("  with the secret in", &self.secret_file),
-            line("  each with a secret in", &self.secrets_dir.as_ref().map(|folder| folder.join("<agent id>.agent"))),
-            line(
-                if self.secrets_dir.is_some() { "The manager's secret is" } else { "The agent's secret is in" },
-                &self.upstream_secret_file,
-            ),
-        ];
-        lines.into_iter().flatten()
-    }
-}
 
 pub fn add(
     draft: &mut Draft,
@@ -47,15 +18,23 @@ pub fn add(
     path: &str,
     options: &RouteOptions,
 ) -> Result<Credential> {
+    let has_bearer_flag = options.upstream_token_file.is_some()
+        || options.oauth_issuer.is_some()
+        || options.allow_anonymous
+        || options.scrub;
+    ensure!(
+        !has_bearer_flag,
+        "SAMP signs its messages: --upstream-token-file, --oauth-issuer, --allow-anonymous and --scrub are for the other protocols"
+    );
     let peer = if existing.peers.is_empty() { "manager".to_owned() } else { format!("{route}-manager") };
     let (upstream, upstream_secret_file) = add_upstream(draft, route, options)?;
-    let host = options.host.iter().map(|host| format!("host = {}\n", quoted(host)));
+
     let mut values = vec![
         ("route", key(route)),
         ("peer", key(&peer)),
         ("peer_name", quoted(&peer)),
         ("compartment", quoted(&options.compartment)),
-        ("place", host.chain([format!("path = {}", quoted(path))]).collect()),
+        ("place", options.place(path)),
         ("upstream", upstream),
     ];
     let mut credential = Credential { upstream_secret_file, ..Credential::default() };
@@ -81,33 +60,19 @@ pub fn add(
             ..credential
         };
     }
-    // An operator who has narrowed or removed the starter permits does not get them back.
-    let starter = existing.policy_dir.join("samp.cedar");
-    let is_first = existing.fleets.is_empty() && !existing.routes.values().any(|route| &*route.protocol == "samp");
-    if is_first && !draft.resolve(&starter).exists() {
-        draft.add_file(starter, include_str!("../../../policies/samp/starter.cedar"));
-    }
     Ok(credential)
 }
 
 /// Returns the upstream's table, and where its secret is.
 fn add_upstream(draft: &mut Draft, route: &str, options: &RouteOptions) -> Result<(String, Option<PathBuf>)> {
-    let mut upstream = vec![format!("url = {}", quoted(&options.upstream))];
+    let mut upstream = options.upstream(draft, route)?;
     let upstream_secret_file = (!options.upstream_unsigned).then(|| format!("secrets/{route}-upstream.secret"));
-    match &upstream_secret_file {
-        Some(file) => {
-            let given = options.upstream_secret_file.as_deref().map(read_secret).transpose()?;
-            draft.add_secret(file, &given.map_or_else(Secret::generate, Ok)?);
-            upstream.push(format!("secret_file = {}", quoted(file)));
-        }
-        None => upstream.push("unsigned = true".to_owned()),
+    if let Some(file) = &upstream_secret_file {
+        let given = options.upstream_secret_file.as_deref().map(read_secret).transpose()?;
+        draft.add_secret(file, &given.map_or_else(Secret::generate, Ok)?);
+        upstream.push(format!("secret_file = {}", quoted(file)));
     }
     upstream.extend(options.upstream_key_id.iter().map(|id| format!("key_id = {}", quoted(id))));
-    if let Some(original) = &options.upstream_ca_file {
-        let file = format!("tls/{route}-upstream-ca.pem");
-        draft.add_copy(&file, original, Sources::default().text(original, MAX_PEM_BYTES)?.content);
-        upstream.push(format!("ca_file = {}", quoted(&file)));
-    }
     Ok((upstream.join("\n"), upstream_secret_file.map(|file| draft.resolve(file))))
 }
 

@@ -143,7 +143,7 @@ impl Session {
     /// The id of the request that a frame answers, if it is a reply.
     fn answered_id(&self, frame: &Document) -> Option<String> {
         let snapshot = self.proxy.snapshot.load();
-        let names = &find_route(&snapshot, &self.head).ok()?.0.plugin.manifest.envelope;
+        let names = find_route(&snapshot, &self.head).ok()?.0.plugin.manifest.envelope.as_ref()?;
         let text = |name| frame.root().get(name).and_then(|value| value.as_str()).unwrap_or_default();
         names.reply_roles.iter().any(|role| role == text(&names.role)).then(|| text(&names.id).to_owned())
     }

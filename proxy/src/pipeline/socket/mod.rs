@@ -85,6 +85,7 @@ impl Proxy {
     pub(super) fn upgrade(self: &Arc<Self>, head: &Parts, remote: &Remote) -> Result<Response<()>, Refusal> {
         let snapshot = self.snapshot.load();
         let (limits, (route, _)) = (&snapshot.settings.limits, find_route(&snapshot, head)?);
+        route.plugin.manifest.envelope.as_ref().ok_or(Refusal::BadUpgrade)?;
         let mut request = Request::from_parts(head.clone(), ());
         let response = create_response(&request).map_err(|_| Refusal::BadUpgrade)?;
         let place = self.sockets.enter(limits.websockets.get() as usize).ok_or(Refusal::TooManySockets)?;

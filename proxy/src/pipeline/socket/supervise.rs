@@ -69,7 +69,11 @@ impl Session {
     /// How long the session may go on unless something changes; nothing if it must end now.
     fn standing_holds_for(&self) -> Option<Duration> {
         let (snapshot, pair, now) = (self.proxy.snapshot.load(), self.pair()?, Timestamp::now());
-        let (route, _) = find_route(&snapshot, &self.head).ok()?;
+        let (route, _) =
+            find_route(&snapshot, &self.head).ok().filter(|(route, _)| route.plugin.manifest.envelope.is_some())?;
+        if [&pair.peer, &pair.agent].into_iter().any(|party| self.proxy.callers.is_quarantined(party)) {
+            return None;
+        }
         snapshot.peers.get(&pair.peer).filter(|peer| peer.standing.trust == Trust::Trusted)?;
         let slot = self.proxy.registry.enrolled_as(&pair.agent)?;
         let entry = Some(&slot.entry).filter(|entry| !matches!(entry.trust, Trust::Revoked | Trust::Rejected))?;

@@ -1,0 +1,42 @@
+//! The errors of §5 and §6, and ours for what those sections forbid without naming an error.
+
+use hornwork_plugin_sdk::Refusal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    InvalidArgument,
+    UnknownOperation,
+    NotFound,
+    Expired,
+    ArtefactTooLarge,
+    UnsupportedArtefactType,
+    InvalidReply,
+}
+
+impl Code {
+    pub const ALL: [Self; 7] = [
+        Self::InvalidArgument,
+        Self::UnknownOperation,
+        Self::NotFound,
+        Self::Expired,
+        Self::ArtefactTooLarge,
+        Self::UnsupportedArtefactType,
+        Self::InvalidReply,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InvalidArgument => "invalid_argument",
+            Self::UnknownOperation => "unknown_operation",
+            Self::NotFound => "not_found",
+            Self::Expired => "expired",
+            Self::ArtefactTooLarge => "artefact_too_large",
+            Self::UnsupportedArtefactType => "unsupported_artefact_type",
+            Self::InvalidReply => "invalid_reply",
+        }
+    }
+
+    pub fn because(self, detail: impl Into<String>) -> Refusal {
+        Refusal::new(self.name(), detail)
+    }
+}
