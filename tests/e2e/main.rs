@@ -1,10 +1,12 @@
-//! End-to-end tests: the real binary between a manager and a mock agent. Tags are made with serde_jcs,
+//! End-to-end tests: the real binary between a caller and a mock upstream. Tags are made with serde_jcs,
 //! which shares no code with the proxy.
 
 #![cfg(test)]
 
+mod ammp;
 mod approvals;
 mod audit;
+mod callers;
 mod certificates;
 mod commands;
 mod components;
@@ -13,6 +15,9 @@ mod enrolment;
 mod evidence;
 mod files;
 mod harness;
+mod mcp;
+mod mistakes;
+mod oauth;
 mod operations;
 mod plugins;
 mod policy;

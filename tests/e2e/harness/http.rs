@@ -88,17 +88,36 @@ impl Connection {
     }
 
     pub fn read(&mut self) -> io::Result<Message> {
+        let mut message = self.read_head()?;
+        let length = message.header("content-length").map_or(0, |length| length.parse().unwrap());
+        self.0.by_ref().take(length).read_to_string(&mut message.text)?;
+        if message.header("transfer-encoding").is_some() {
+            while let Some(chunk) = self.read_chunk()? {
+                message.text.push_str(&chunk);
+            }
+        }
+        message.body = message.text.parse().unwrap_or_default();
+        Ok(message)
+    }
+
+    pub fn read_head(&mut self) -> io::Result<Message> {
         let mut lines = self.0.by_ref().lines();
         let start_line = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
         let mut headers = Vec::new();
         while let Some((name, value)) = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??.split_once(':') {
             headers.push((name.to_lowercase(), value.trim().to_owned()));
         }
-        let mut message = Message { start_line, headers, text: String::new(), body: Value::Null };
-        let length = message.header("content-length").map_or(0, |length| length.parse().unwrap());
-        self.0.by_ref().take(length).read_to_string(&mut message.text)?;
-        message.body = message.text.parse().unwrap_or_default();
-        Ok(message)
+        Ok(Message { start_line, headers, text: String::new(), body: Value::Null })
+    }
+
+    /// Nothing at the body's end.
+    pub fn read_chunk(&mut self) -> io::Result<Option<String>> {
+        let size = self.0.by_ref().lines().next().ok_or(io::ErrorKind::UnexpectedEof)??;
+        let size = usize::from_str_radix(&size, 16).unwrap();
+        let mut chunk = vec![0; size + 2];
+        self.0.read_exact(&mut chunk)?;
+        chunk.truncate(size);
+        Ok((size > 0).then(|| String::from_utf8(chunk).unwrap()))
     }
 
     /// Waits for the other side to close, and fails if it does not.

@@ -1,18 +1,26 @@
 mod agent;
+mod authority;
+mod caller;
 mod fleet;
 mod http;
 mod issuer;
 mod pdu;
 mod proxy;
+mod route;
+mod server;
 
 use std::time::{Duration, Instant};
 
 pub use agent::Agent;
+pub use authority::Authority;
+pub use caller::{Caller, Events, Trip};
 pub use fleet::{Fleet, agent_key, from_agent, to_agent};
 pub use http::{Connection, Message, client_tls};
 pub use issuer::Issuer;
 pub use pdu::{Key, exec, pdu, query, timestamp};
 pub use proxy::{PERMIT_ALL, PROFILE, Proxy, Setup, hornwork};
+pub use route::{Gate, Route};
+pub use server::{Feed, Reply, Server};
 
 /// Only a test that is failing waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustix::process::{Pid, Signal, kill_process};
 use rustls::ClientConfig;
@@ -17,6 +17,8 @@ use super::{Agent, Connection, Key, Message, client_tls, eventually};
 
 pub const PROFILE: &str = include_str!("profile.toml");
 pub const PERMIT_ALL: &str = "@id(\"all\") permit (principal, action, resource);";
+
+pub(super) type Files = Vec<(PathBuf, String)>;
 
 pub struct Run {
     pub success: bool,
@@ -58,16 +60,25 @@ impl Setup {
     }
 
     pub fn before(agent: Arc<Agent>) -> Self {
-        static FILES: std::sync::LazyLock<Vec<(PathBuf, String)>> = std::sync::LazyLock::new(initialise);
+        static FILES: LazyLock<Files> = LazyLock::new(|| {
+            initialise(
+                "--protocol samp --upstream http://127.0.0.1:1/samp --profile profile --upstream-secret-file secret",
+            )
+        });
+        let setup = Self::copy(&FILES, agent.address, agent);
+        Self { key: Key::new(Some("manager-1"), setup.read("secrets/manager-1.secret").trim_end()), ..setup }
+    }
+
+    pub(super) fn copy(files: &Files, upstream: SocketAddr, agent: Arc<Agent>) -> Self {
         let setup = Self { folder: tempfile::tempdir().unwrap(), agent, key: Key::new(None, "") };
-        for (path, content) in FILES.iter() {
-            setup.write(path, content.replace("127.0.0.1:1/", &format!("{}/", setup.agent.address)));
+        for (path, content) in files {
+            setup.write(path, content.replace("127.0.0.1:1/", &format!("{upstream}/")));
         }
         // Compiled code is shared between tests, for the same reason.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugin-cache");
         [&cache, &setup.path("state")].into_iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
         std::os::unix::fs::symlink(cache, setup.path("state/cache")).unwrap();
-        Self { key: Key::new(Some("manager-1"), setup.read("secrets/manager-1.secret").trim_end()), ..setup }
+        setup
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -189,12 +200,11 @@ impl Setup {
     }
 }
 
-fn initialise() -> Vec<(PathBuf, String)> {
+pub(super) fn initialise(flags: &str) -> Files {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("profile"), PROFILE).unwrap();
     fs::write(folder.path().join("secret"), Agent::SECRET).unwrap();
-    let command = "init made --protocol samp --upstream http://127.0.0.1:1/samp --listen 127.0.0.1:0 --admin 127.0.0.1:0 \
-                   --profile profile --upstream-secret-file secret --json";
+    let command = format!("init made --listen 127.0.0.1:0 --admin 127.0.0.1:0 --json {flags}");
     hornwork(folder.path(), &command.split_whitespace().collect::<Vec<_>>()).json();
     let made = folder.path().join("made");
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
