@@ -1,15 +1,17 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "fleet")
+pytest.register_assert_rewrite("harness", "fleet", "gateway", "wire")
 
 from drivers.ammp import AmmpServer  # noqa: E402
 from drivers.oauth import AuthorizationServer  # noqa: E402
 from drivers.servers import EverythingServer, PythonServer  # noqa: E402
 from fleet import ARRANGEMENTS, Arrangement, Fleet, Pair  # noqa: E402
+from gateway import Gateway, Launch, secret_file  # noqa: E402
 from harness import Deployment  # noqa: E402 (must follow the registration)
 
 
@@ -64,11 +66,37 @@ def python_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[PythonSe
         yield PythonServer(stack, tmp_path_factory.mktemp("python-server"))
 
 
-@pytest.fixture
-def ammp(stack: ExitStack, tmp_path: Path) -> AmmpServer:
-    return AmmpServer(stack, tmp_path / "ammp")
+@pytest.fixture(scope="session")
+def reviewer(tmp_path_factory: pytest.TempPathFactory) -> Iterator[PythonServer]:
+    with ExitStack() as stack:
+        yield PythonServer(stack, tmp_path_factory.mktemp("reviewer"), "--reviewer")
+
+
+@pytest.fixture(scope="session")
+def ammp(tmp_path_factory: pytest.TempPathFactory) -> Iterator[AmmpServer]:
+    """Shared, so its files begin with what earlier tests left."""
+    with ExitStack() as stack:
+        yield AmmpServer(stack, tmp_path_factory.mktemp("ammp"))
 
 
 @pytest.fixture
 def authorization_server(stack: ExitStack, tmp_path: Path) -> AuthorizationServer:
     return AuthorizationServer(stack, tmp_path / "authorization-server")
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return tmp_path_factory.mktemp("shared")
+
+
+@pytest.fixture
+def launch(stack: ExitStack, tmp_path: Path, shared: Path) -> Launch:
+    """Starts the test's one gateway, given a protocol, an upstream URL and flags for `init`."""
+    return partial(Gateway, stack, tmp_path, shared)
+
+
+@pytest.fixture
+def mentoring(launch: Launch, ammp: AmmpServer, shared: Path) -> Gateway:
+    """The reference AMMP server behind what `init` writes."""
+    key_file = secret_file(shared / "mentee.key", ammp.key)
+    return launch("ammp", ammp.url, "--upstream-token-file", key_file)

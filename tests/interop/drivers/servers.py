@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from drivers.process import NODE, SCRIPTS, SUITE, environment, free_port, listening, venv
+from drivers.process import NODE, SCRIPTS, SUITE, Command, environment, free_port, listening, venv
 
 
 class EverythingServer:
@@ -21,15 +21,18 @@ class EverythingServer:
 
 
 class PythonServer:
-    """python_sdk/server.py: 2026-07-28 and sessions, with the conformance suite's fixtures."""
+    """python_sdk/server.py: 2026-07-28 and sessions, with the conformance suite's fixtures.
 
-    def __init__(self, stack: ExitStack, directory: Path) -> None:
+    With the flag "--reviewer" it is python_sdk/reviewer.py instead.
+    """
+
+    def __init__(self, stack: ExitStack, directory: Path, *flags: str) -> None:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}/mcp"
         self.log = directory / "server.log"
         self._record = directory / "requests.jsonl"
         program = (venv("mcp2") / "bin" / "python", SUITE / "python_sdk" / "server.py")
-        command = (*program, str(port), self._record)
+        command: Command = (*program, str(port), self._record, *flags)
         stack.enter_context(listening(command, environment(), port, self.log))
         self._record.touch()
 

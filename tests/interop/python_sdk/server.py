@@ -14,6 +14,7 @@ from pydantic import Field
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from conformance_fixtures import ask, server, text_form
+from reviewer import reviewer
 
 
 @server.tool()
@@ -103,8 +104,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("port", type=int)
     parser.add_argument("record", type=Path)
+    parser.add_argument("--reviewer", action="store_true", help="serve reviewer.py instead")
     options = parser.parse_args()
-    mcp = server.streamable_http_app(event_store=Events(), retry_interval=100)
+    chosen = reviewer if options.reviewer else server
+    mcp = chosen.streamable_http_app(event_store=Events(), retry_interval=100)
     app = recording(mcp, options.record)
     uvicorn.run(app, host="127.0.0.1", port=options.port, timeout_graceful_shutdown=1)
 
