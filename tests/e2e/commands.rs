@@ -31,8 +31,14 @@ fn the_demo_tour_passes_in_an_empty_folder() {
         [403, false, "evidence_missing"],
         [200, true, null],
         [403, false, "forbidden"],
+        [200, true, null],
+        [200, false, "identifying"],
+        [200, true, null],
+        [200, false, "unknown_handle"],
     ]);
     assert_eq!(json!(steps), want);
+    let question = tour["steps"][13]["arrived"]["question"].as_str().unwrap();
+    assert!(question.contains("[EMAIL_1]") && !question.contains('@'), "{question}");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
 
