@@ -1,6 +1,6 @@
 //! Reading an object's members so that the agent cannot read them differently.
 
-use hornwork_json::{Value, is_same_name};
+use hornwork_json::{Kind, Value, is_same_name};
 
 /// The object holds another spelling of this field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,15 @@ pub fn fields<'a, const N: usize>(
         }
     }
     Ok(found)
+}
+
+/// The same of an object that may be absent. A member that is null counts as absent.
+pub fn present_fields<'a, const N: usize>(
+    object: Option<Value<'a>>,
+    names: [&'static str; N],
+) -> Result<[Option<Value<'a>>; N], Misspelt> {
+    let found = object.map_or(Ok([None; N]), |object| fields(object, names))?;
+    Ok(found.map(|value| value.filter(|value| value.kind() != Kind::Null)))
 }
 
 #[cfg(test)]

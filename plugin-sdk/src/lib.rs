@@ -11,16 +11,16 @@ mod protocol;
 pub mod testing;
 mod validator;
 
-pub use fields::{Misspelt, fields};
+pub use fields::{Misspelt, fields, present_fields};
 pub use hornwork_json as json;
 pub use protocol::{AgentDocument, Context, Found, Halt, Protocol, Rejection, Reply, Request, header_values};
 pub use validator::{Host, Validator};
 
 pub use bindings::exports::hornwork::plugin::codec::{
-    Announcement, Ask, Cause, Checked, Condition, Content, Description, Edit, Effect, Envelope, Evidence, Expectation,
-    Expected, Finding, Grant, Handle, Header, HeaderEdit, Intent, Limit, Listing, Lookup, Need, Note, NoteText,
-    Otherwise, Piece, Plan, Position, Post, Privacy, Question, Reference, Refusal, Release, Response, Ruling, Scrub,
-    Scrubbing, Sender, Shape, Sought, Source, Test, Want,
+    Announcement, Ask, Caller, Cause, Checked, Claim, Condition, Content, Description, Edit, Effect, Envelope,
+    Evidence, Expectation, Expected, Finding, Grant, Handle, Header, HeaderEdit, Intent, Limit, Listing, Lookup, Need,
+    Note, NoteText, Otherwise, Piece, Plan, Position, Post, Privacy, Proof, Question, Reference, Refusal, Release,
+    Response, Ruling, Scrub, Scrubbing, Sender, Shape, Signature, Sought, Source, Test, Tier, Want, Whereabouts,
 };
 pub use bindings::hornwork::plugin::types::{Fact, Kind as FactKind, Problem, Value as FactValue};
 pub use validator_bindings::exports::hornwork::plugin::reader::{

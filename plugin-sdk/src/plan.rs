@@ -20,6 +20,7 @@ impl Description {
             reply_headers: Vec::new(),
             envelope: None,
             scrubbing: Scrubbing::Never,
+            names_senders: false,
             scopes: Vec::new(),
             on_demand: Vec::new(),
             well_known: Vec::new(),
@@ -39,6 +40,10 @@ impl Plan {
             header_edits: Vec::new(),
             scrubs: Vec::new(),
             scopes: Vec::new(),
+            query: None,
+            claim: None,
+            sent: None,
+            takes: Vec::new(),
             replay_id: None,
             limits: Vec::new(),
             notes: Vec::new(),
@@ -66,12 +71,17 @@ impl Plan {
 
     /// Asks the host to find something, provided that the plan so far could pass.
     pub fn need(&self, name: &str, source: Source) -> Halt {
+        self.need_all([Want::new(name, source)])
+    }
+
+    pub fn need_all(&self, wants: impl IntoIterator<Item = Want>) -> Halt {
         let required = self.conditions.iter().filter(|condition| condition.otherwise == Otherwise::Refuse);
         Halt::Need(Box::new(Need {
-            question: self.question.clone(),
+            question: Some(self.question.clone()),
+            scopes: self.scopes.clone(),
             conditions: required.cloned().collect(),
             notes: self.notes.clone(),
-            wants: vec![Want { name: name.to_owned(), source }],
+            wants: wants.into_iter().collect(),
         }))
     }
 }
@@ -108,6 +118,11 @@ impl Header {
 impl Edit {
     pub fn set(pointer: impl Into<String>, json: impl Into<String>) -> Self {
         Self { pointer: pointer.into(), value: Some(json.into()) }
+    }
+
+    /// Its pointer and its JSON.
+    pub fn parts(&self) -> (&str, Option<&str>) {
+        (&self.pointer, self.value.as_deref())
     }
 
     pub fn remove(pointer: impl Into<String>) -> Self {
@@ -165,7 +180,24 @@ impl Refusal {
     }
 }
 
+impl Want {
+    pub fn new(name: &str, source: Source) -> Self {
+        Self { name: name.to_owned(), source }
+    }
+}
+
 impl Halt {
+    /// Asks the host to find something before the request's action is known, or for a reply.
+    pub fn need(wants: impl IntoIterator<Item = Want>) -> Self {
+        Self::Need(Box::new(Need {
+            question: None,
+            scopes: Vec::new(),
+            conditions: Vec::new(),
+            notes: Vec::new(),
+            wants: wants.into_iter().collect(),
+        }))
+    }
+
     /// See [`Refusal::during`].
     pub fn during(self, plan: Plan) -> Self {
         match self {

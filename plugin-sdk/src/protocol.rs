@@ -5,7 +5,9 @@ use std::mem::ManuallyDrop;
 use hornwork_json::{Document, Value};
 
 use crate::bindings::exports::hornwork::plugin::codec as raw;
-use crate::{Cause, Checked, Description, Header, Need, Plan, Privacy, Problem, Refusal, Release, Response};
+use crate::{
+    Caller, Cause, Checked, Description, Header, Need, Plan, Privacy, Problem, Proof, Refusal, Release, Response,
+};
 
 pub trait Protocol {
     fn manifest() -> Description;
@@ -20,18 +22,20 @@ pub trait Protocol {
     fn describe(context: &Context, request: &Request) -> Result<Plan, Halt>;
 
     /// Reads an authenticated reply, if the plan had a memo.
-    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal>;
+    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt>;
 
     /// Words a refusal in the protocol's own form.
     fn refuse(rejection: &Rejection) -> Response;
 }
 
-/// Why `describe` has no plan.
+/// Why there is no plan, or no release.
 #[derive(Debug)]
 pub enum Halt {
     Refuse(Refusal),
     /// The host is to find something and ask again.
     Need(Box<Need>),
+    /// The host is to check who sent this, and ask again.
+    Prove(Proof),
     /// The request is not of this protocol.
     Unknown,
 }
@@ -58,6 +62,9 @@ pub struct Context<'a> {
     pub sender: raw::Sender,
     /// The route's URL, as callers know it.
     pub url: &'a str,
+    /// Empty unless the manifest has well-known paths.
+    pub upstream: &'a str,
+    pub caller: Option<&'a Caller>,
     pub privacy: Privacy,
     pub wanted: &'a [String],
     pub found: &'a [Found<'a>],
@@ -114,6 +121,7 @@ pub struct Rejection<'a> {
     pub approval: Option<&'a str>,
     pub now: i64,
     pub agent: &'a str,
+    pub settings: Option<Value<'a>>,
     /// It may be unauthenticated.
     pub request: &'a Request<'a>,
 }
@@ -142,6 +150,7 @@ impl<P: Protocol> raw::Guest for P {
             Ok(plan) => raw::Verdict::Proceed(plan),
             Err(Halt::Refuse(refusal)) => raw::Verdict::Refuse(refusal),
             Err(Halt::Need(need)) => raw::Verdict::Need(*need),
+            Err(Halt::Prove(proof)) => raw::Verdict::Prove(proof),
             Err(Halt::Unknown) => raw::Verdict::Unknown,
         }
     }
@@ -149,12 +158,19 @@ impl<P: Protocol> raw::Guest for P {
     fn review(context: raw::Context, reply: raw::Reply, memo: String) -> raw::ReplyVerdict {
         let body = reply.body.map(open);
         let reply = Reply { status: reply.status, headers: &reply.headers, body: root(&body) };
-        within(context, |context| <P as Protocol>::review(context, &reply, &memo))
-            .map_or_else(raw::ReplyVerdict::Refuse, raw::ReplyVerdict::Proceed)
+        match within(context, |context| <P as Protocol>::review(context, &reply, &memo)) {
+            Ok(release) => raw::ReplyVerdict::Proceed(release),
+            Err(Halt::Refuse(refusal)) => raw::ReplyVerdict::Refuse(refusal),
+            Err(Halt::Need(need)) => raw::ReplyVerdict::Need(need.wants),
+            // No manifest lists this code, so the host reports a malformed answer.
+            Err(Halt::Prove(_) | Halt::Unknown) => raw::ReplyVerdict::Refuse(Refusal::new("", "")),
+        }
     }
 
     fn refuse(rejection: raw::Rejection) -> Response {
-        let raw::Rejection { cause, detail, decision_id, challenge, approval, now, agent, request } = rejection;
+        let raw::Rejection { cause, detail, decision_id, challenge, approval, now, agent, settings, request } =
+            rejection;
+        let settings = settings.map(open);
         reading(request, |request| {
             <P as Protocol>::refuse(&Rejection {
                 cause: &cause,
@@ -164,6 +180,7 @@ impl<P: Protocol> raw::Guest for P {
                 approval: approval.as_deref(),
                 now,
                 agent: &agent,
+                settings: root(&settings),
                 request,
             })
         })
@@ -192,6 +209,8 @@ fn within<T>(context: raw::Context, call: impl FnOnce(&Context) -> T) -> T {
         document: document.root(),
         sender: context.sender,
         url: &context.url,
+        upstream: context.upstream.as_deref().unwrap_or_default(),
+        caller: context.caller.as_ref(),
         privacy: context.privacy,
         wanted: &context.wanted,
         found: &found.collect::<Vec<_>>(),

@@ -10,6 +10,11 @@ when { context.protocol == "ammp" };
 @id("ammp-card")
 permit (principal, action == Ammp::Action::"card", resource);
 
+// For a route with `binding = "a2a"`. A caller reaches only its own tasks.
+@id("ammp-a2a")
+permit (principal, action in [A2a::Action::"card", A2a::Action::"task", A2a::Action::"push"], resource)
+when { context.protocol == "ammp" };
+
 @id("ammp-mentoring")
 permit (principal, action in Ammp::Action::"mentoring", resource);
 

@@ -37,6 +37,16 @@ impl<'a> Edits<'a> {
         Ok(())
     }
 
+    /// The text of `root` with the value at each pointer set to some JSON, or removed.
+    pub fn apply_all(
+        root: Value,
+        changes: impl IntoIterator<Item = (&'a str, Option<&'a str>)>,
+    ) -> Result<String, EditError> {
+        let mut edits = Self::default();
+        changes.into_iter().try_for_each(|(pointer, json)| edits.add(pointer, json))?;
+        edits.apply(root)
+    }
+
     /// The text of `object` with these members set or removed.
     pub fn replace_members(object: Value, members: &[(&'a str, Option<&'a str>)]) -> String {
         let mut edits = Self::default();

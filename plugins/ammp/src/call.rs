@@ -1,7 +1,9 @@
 //! A call of an operation, in whatever binding.
 
-use hornwork_plugin_sdk::json::{Kind, Value, pointer_to};
-use hornwork_plugin_sdk::{Context, Halt, Handle, Limit, Lookup, Note, Plan, Refusal, Scrub, Sought, Test};
+use std::borrow::Cow;
+
+use hornwork_plugin_sdk::json::{Value, pointer_to};
+use hornwork_plugin_sdk::{Context, Halt, Handle, Limit, Lookup, Note, Plan, Privacy, Refusal, Scrub, Sought, Test};
 
 use crate::error::Code;
 use crate::form::{self, Form};
@@ -12,6 +14,9 @@ use crate::{card, settings};
 
 /// Parts of a name, without case or separators, under which a URL is one for the server to call.
 const CALLBACK_NAMES: [&str; 5] = ["callback", "webhook", "replyto", "notif", "postback"];
+
+pub const KINDS_KEPT_MS: u32 = 10_000;
+const MAX_CALLBACKS: usize = 16;
 
 /// What the rules need of the transport.
 pub trait Binding {
@@ -54,14 +59,15 @@ pub fn read<'a, B: Binding>(
     arguments: Arguments<'a>,
     plan: &mut Plan,
 ) -> Result<Memo<'a>, Halt> {
+    plan.scopes.push(tool.operation.scope.to_owned());
     if !tool.arguments.is_empty() {
         plan.notes.push(Note::payload("payload", arguments.at));
     }
-    form::check(tool.arguments, arguments.values).map_err(|why| Code::InvalidArgument.because(why))?;
-    plan.scrubs.push(match tool.operation.track {
-        Track::Mentoring => Scrub::redact(arguments.at, Sought::Everything),
-        Track::Review => settings::review_posture(context, arguments.at),
-    });
+    // A placeholder may be longer than what it stands for, which is not the caller's doing.
+    if context.privacy != Privacy::Scrubbed {
+        form::check(tool.arguments, arguments.values).map_err(|why| Code::InvalidArgument.because(why))?;
+    }
+    plan.scrubs.push(Scrub::redact(arguments.at, Sought::Everything));
     let mut id = "";
     for field in
         tool.arguments.iter().filter(|field| arguments.values.is_some_and(|values| values.get(field.name).is_some()))
@@ -75,8 +81,7 @@ pub fn read<'a, B: Binding>(
             }
             Form::OneOf(_) | Form::Integer(..) => Scrub::pass(at),
             _ if tool.operation.track == Track::Review => settings::review_posture(context, &at),
-            Form::Hint => Scrub::refuse(at, Sought::Everything),
-            Form::Id | Form::Number => Scrub::refuse(at, Sought::Patterns),
+            Form::Hint | Form::Id | Form::Number => Scrub::refuse(at, Sought::Everything),
             _ => Scrub::redact(at, Sought::Everything),
         };
         plan.scrubs.push(scrub);
@@ -88,7 +93,7 @@ pub fn read<'a, B: Binding>(
     Ok(memo)
 }
 
-/// What holds for an operation however it is reached: its scope and rate, the card, and its review's retention.
+/// What holds for an operation however it is reached: its rate, the card, and its review's retention.
 pub fn admit<'a, B: Binding>(
     context: &Context,
     tool: &'static Tool,
@@ -96,7 +101,6 @@ pub fn admit<'a, B: Binding>(
     plan: &mut Plan,
 ) -> Result<Memo<'a>, Halt> {
     let operation = tool.operation;
-    plan.scopes.push(operation.scope.to_owned());
     plan.skips_plain = false;
     let card = card::require(context, plan)?;
     plan.limits.extend(limit(context, operation, card));
@@ -106,27 +110,31 @@ pub fn admit<'a, B: Binding>(
 }
 
 /// For any tool on the route, AMMP's or not: URLs for the server to call (§3.1), and the ids of questions.
-pub fn guard<B: Binding>(value: Value, at: &str, is_callback: bool, plan: &mut Plan) {
-    for (name, member) in value.members() {
+pub fn guard<B: Binding>(value: Value, at: &mut String, is_callback: bool, plan: &mut Plan) -> Result<(), Refusal> {
+    let members = value.members().map(|(name, member)| (Cow::Borrowed(name), member));
+    let items = value.items().enumerate().map(|(position, item)| (Cow::Owned(position.to_string()), item));
+    for (name, member) in members.chain(items) {
         let folded = name.replace(['_', '-'], "").to_lowercase();
         if folded == "questionid" {
             plan.require(Test::Owns(handle::<B>(QUESTION, member.as_str().unwrap_or_default())));
         }
-        let is_callback = is_callback || CALLBACK_NAMES.iter().any(|part| folded.contains(part));
-        if is_callback || matches!(member.kind(), Kind::Object | Kind::Array) {
-            guard::<B>(member, &pointer_to(at, name), is_callback, plan);
+        let length = at.len();
+        at.push_str(&pointer_to("", &name));
+        guard::<B>(member, at, is_callback || CALLBACK_NAMES.iter().any(|part| folded.contains(part)), plan)?;
+        at.truncate(length);
+    }
+    // A bare host or address is a place to call too; "never" and "Done." are not.
+    let is_place = |text: &&str| {
+        text.contains("://") || (!text.trim().contains(' ') && text.trim_end_matches('.').contains(['/', '.', ':']))
+    };
+    if let Some(url) = value.as_str().filter(|_| is_callback).filter(is_place) {
+        if plan.conditions.len() > MAX_CALLBACKS {
+            return Err(Code::InvalidArgument.because("it names too many callbacks"));
         }
-    }
-    for (position, item) in
-        value.items().enumerate().filter(|(_, item)| is_callback || matches!(item.kind(), Kind::Object | Kind::Array))
-    {
-        guard::<B>(item, &format!("{at}/{position}"), is_callback, plan);
-    }
-    // A bare host or address is a place to call too; a word such as "never" is not.
-    if let Some(url) = value.as_str().filter(|text| is_callback && text.contains(['/', '.', ':'])) {
         plan.require(Test::Callback(url.to_owned()));
-        plan.scrubs.push(Scrub::pass(at));
+        plan.scrubs.push(Scrub::refuse(at.clone(), Sought::Contacts));
     }
+    Ok(())
 }
 
 fn limit(context: &Context, operation: &Operation, card: Option<Value>) -> Option<Limit> {

@@ -1,9 +1,8 @@
 //! The server's card (§4.1): what it declares, and the copy that callers get.
 
-use hornwork_plugin_sdk::json::{Edits, Kind, Value, pointer_to, quote};
-use hornwork_plugin_sdk::{
-    Ask, Context, Edit, Fact, FactValue, Halt, Lookup, Plan, Question, Refusal, Response, Source,
-};
+use hornwork_a2a_core::{self as a2a, card::Members};
+use hornwork_plugin_sdk::json::{Document, Edits, Value, quote};
+use hornwork_plugin_sdk::{Context, Edit, Fact, FactValue, Halt, Plan, Question, Response};
 
 use crate::error::Code;
 use crate::operation::{ASK_MENTOR, ESCALATE_TO_HUMAN, ESCALATE_TO_HUMAN_MENTOR, Operation, Track};
@@ -12,27 +11,24 @@ use crate::settings;
 
 pub const PATH: &str = "/.well-known/agent.json";
 const CARD: &str = "card";
-const KEPT_MS: u32 = 10_000;
 const UNDECLARED: &str = "undeclared";
 /// These would send a client past the proxy, or to sign in for another resource, or no longer match.
-const DROPPED: [&str; 7] =
-    ["auth", "securitySchemes", "security", "additionalInterfaces", "supportedInterfaces", "signatures", "signature"];
+const DROPPED: [&str; 6] =
+    ["securitySchemes", "security", "additionalInterfaces", "supportedInterfaces", "signatures", "signature"];
 
 /// The card, if the server has one.
 pub fn require<'a>(context: &Context<'a>, plan: &Plan) -> Result<Option<Value<'a>>, Halt> {
     context.find(CARD).map(|found| found.content).ok_or_else(|| {
-        let paths = settings::card_path(context)
-            .map_or_else(|| vec![["..", PATH].concat(), PATH.to_owned()], |path| vec![path.to_owned()]);
-        plan.need(
+        let usual = match settings::is_over_a2a(context.settings) {
+            true => {
+                [PATH, a2a::card::PATHS[0]].iter().flat_map(|path| [[".", path].concat(), (*path).to_owned()]).collect()
+            }
+            false => vec![["..", PATH].concat(), PATH.to_owned()],
+        };
+        plan.need_all([a2a::card::published(
             CARD,
-            Source::Upstream(Lookup {
-                ask: Ask::Get(paths),
-                answer_members: Vec::new(),
-                listing: None,
-                keep_ms: KEPT_MS,
-                standing: true,
-            }),
-        )
+            settings::card_path(context).map_or(usual, |path| vec![path.to_owned()]),
+        )])
     })
 }
 
@@ -78,44 +74,25 @@ pub fn answers_asynchronously(card: Option<Value>) -> bool {
 pub fn serve(context: &Context) -> Result<Plan, Halt> {
     let plan = Plan::new("Ammp::card");
     let card = require(context, &plan)?.ok_or_else(|| Code::NotFound.because("the server publishes no card"))?;
-    Ok(Plan { answer: Some(Response { status: 200, body: rewrite(card, context.url)? }), ..plan })
+    Ok(Plan { answer: Some(Response { status: 200, body: rewrite(context, card) }), ..plan })
 }
 
-fn rewrite(card: Value, url: &str) -> Result<String, Refusal> {
-    let mut edits: Vec<_> = DROPPED.iter().map(|name| Edit::remove(pointer_to("", name))).collect();
-    edits.push(Edit::set("/url", quote(url)));
-    edits.extend(card.pointer("/ammp/bindings").map(|_| Edit::set("/ammp/bindings", r#"["mcp"]"#)));
-    find_contacts(card, "", &mut edits);
-    let origin = card
-        .get("url")
-        .and_then(Value::as_str)
-        .and_then(|own| own.split_once("://")?.1.split('/').next())
-        .filter(|host| !host.is_empty());
-    for (name, value) in card.members().filter(|(name, _)| *name != "url") {
-        origin
-            .into_iter()
-            .for_each(|origin| find_links(value, &pointer_to("", name), &["://", origin].concat(), &mut edits));
-    }
-    apply(card, &edits).ok_or_else(|| Code::InvalidReply.because("the server's card cannot be rewritten"))
+fn rewrite(context: &Context, card: Value) -> String {
+    let mut served = a2a::card::members(card);
+    served.retain(|name, _| !DROPPED.contains(&name.as_str()));
+    a2a::card::remove_links(&mut served, &a2a::card::hosts(context, card.get("url").and_then(Value::as_str)));
+    served.insert("url".to_owned(), context.url.into());
+    amend(&mut served, "mcp");
+    a2a::card::write(served)
 }
 
-/// Removes each URL that leads to the server itself.
-fn find_links(value: Value, at: &str, origin: &str, edits: &mut Vec<Edit>) {
-    match value.kind() {
-        Kind::Object => {
-            value.members().for_each(|(name, member)| find_links(member, &pointer_to(at, name), origin, edits))
-        }
-        Kind::Array => value
-            .items()
-            .enumerate()
-            .for_each(|(position, item)| find_links(item, &format!("{at}/{position}"), origin, edits)),
-        _ => edits.extend(
-            value.as_str().filter(|text| text.starts_with("http") && text.contains(origin)).map(|_| Edit::remove(at)),
-        ),
-    }
-}
-
-pub fn apply(value: Value, edits: &[Edit]) -> Option<String> {
-    let mut all = Edits::default();
-    edits.iter().try_for_each(|edit| all.add(&edit.pointer, edit.value.as_deref())).and_then(|()| all.apply(value)).ok()
+/// AMMP's own part of the card, for a route that serves this binding.
+pub fn amend(card: &mut Members, binding: &str) {
+    card.remove("auth");
+    let declared = card.get("ammp").and_then(|declared| Document::parse(declared.to_string()).ok());
+    let Some(declared) = declared.as_ref().map(Document::root) else { return };
+    let mut edits = vec![Edit::set("/bindings", format!("[{}]", quote(binding)))];
+    find_contacts(declared, "", &mut edits);
+    let amended = Edits::apply_all(declared, edits.iter().map(Edit::parts)).ok().and_then(|json| json.parse().ok());
+    card.insert("ammp".to_owned(), amended.unwrap_or_default());
 }

@@ -1,6 +1,8 @@
 //! The errors of §5 and §6, and ours for what those sections forbid without naming an error.
 
-use hornwork_plugin_sdk::Refusal;
+use hornwork_plugin_sdk::{Cause, Refusal};
+
+use crate::operation::{ESCALATION, QUESTION, REVIEW};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
@@ -33,6 +35,16 @@ impl Code {
             Self::ArtefactTooLarge => "artefact_too_large",
             Self::UnsupportedArtefactType => "unsupported_artefact_type",
             Self::InvalidReply => "invalid_reply",
+        }
+    }
+
+    pub fn of(cause: &Cause) -> Option<Self> {
+        match cause {
+            Cause::Protocol(name) => Self::ALL.into_iter().find(|code| code.name() == name),
+            Cause::UnknownHandle(kind) => {
+                [REVIEW, QUESTION, ESCALATION].contains(&kind.as_str()).then_some(Self::NotFound)
+            }
+            _ => None,
         }
     }
 

@@ -1,13 +1,13 @@
 //! What an operation gave back, in whatever binding.
 
 use hornwork_plugin_sdk::json::{Kind, Value, is_same_name, pointer_to};
-use hornwork_plugin_sdk::{Context, Edit, Effect, Grant, Note, Refusal, Release};
+use hornwork_plugin_sdk::{Context, Edit, Effect, Grant, Note, Refusal, Release, Scrub};
 
 use crate::call::{Binding, handle};
 use crate::error::Code;
 use crate::form::Form;
 use crate::operation::{
-    ASK_MENTOR, ESCALATE_TO_HUMAN_MENTOR, ESCALATION, GET_REVIEW, QUESTION, REQUEST_REVIEW, REVIEW, Tool,
+    ASK_MENTOR, ESCALATE_TO_HUMAN_MENTOR, ESCALATION, GET_REVIEW, OPERATIONS, QUESTION, REQUEST_REVIEW, REVIEW, Tool,
     WITHDRAW_REVIEW,
 };
 use crate::review::{self, Record};
@@ -49,6 +49,17 @@ impl<'a> Memo<'a> {
         format!("{} {} {}", self.tool.name, self.record.label(), self.id)
     }
 
+    /// For the handle of a task that will give the outcome later.
+    pub fn label(&self) -> u64 {
+        let position = OPERATIONS.iter().position(|operation| operation.is(self.tool.operation));
+        self.record.label() | position.map_or(0, |position| position as u64 + 1) << 4
+    }
+
+    pub fn from_label(label: u64) -> Option<Self> {
+        let operation = OPERATIONS.get(((label >> 4 & 15) as usize).checked_sub(1)?)?;
+        Some(Self { tool: operation.tool()?, record: Record::from_label(label), id: "" })
+    }
+
     pub fn read(text: &'a str) -> Option<Self> {
         let mut parts = text.splitn(3, ' ');
         Some(Self {
@@ -78,13 +89,7 @@ pub fn read<B: Binding>(
     let Some(outcome) = outcome else {
         return if memo.tool.replies.is_empty() { Ok(()) } else { Err(Code::InvalidReply.because("it holds no JSON")) };
     };
-    let mut checks =
-        memo.tool.replies.iter().map(|form| {
-            form.check("the result", if matches!(form, Form::List(..)) { list_in(outcome) } else { outcome })
-        });
-    if let Some(Err(why)) = checks.next().filter(|_| !checks.any(|check| check.is_ok())) {
-        return Err(Code::InvalidReply.because(why));
-    }
+    check(memo.tool, outcome)?;
     let text = |name| outcome.get(name).and_then(Value::as_str);
     let own = || handle::<B>(REVIEW, memo.id);
     let issued = match operation {
@@ -105,6 +110,22 @@ pub fn read<B: Binding>(
         review::withdrawn(context, memo.record, own(), outcome, release);
     }
     Ok(())
+}
+
+pub fn check(tool: &Tool, outcome: Value) -> Result<(), Refusal> {
+    let mut checks = tool
+        .replies
+        .iter()
+        .map(|form| form.check("the result", if matches!(form, Form::List(..)) { list_in(outcome) } else { outcome }));
+    match checks.next() {
+        Some(Err(why)) if !checks.any(|check| check.is_ok()) => Err(Code::InvalidReply.because(why)),
+        _ => Ok(()),
+    }
+}
+
+/// Keeps the scrubber off the ids in the outcome at `at`. As a placeholder, one would name nothing.
+pub fn spare_ids(at: &str, release: &mut Release) {
+    release.scrubs.extend(["questionId", "escalation_id", "reviewId"].map(|name| Scrub::pass(pointer_to(at, name))));
 }
 
 /// Where a binding can carry only an object, the list is that object's first array.

@@ -1,23 +1,23 @@
 //! The MCP binding (§8).
 
-use hornwork_mcp_core::{self as mcp, CAPABILITIES_KEY, Call, Method, Profile, STATELESS, VERSION_HEADER, fields};
-use hornwork_plugin_sdk::json::{Document, Kind, ObjectWriter, Value, pointer_to, quote};
+use hornwork_mcp_core::{
+    self as mcp, CAPABILITIES_KEY, Call, Method, Profile, STATELESS, VERSION_HEADER, fields, jsonrpc,
+};
+use hornwork_plugin_sdk::json::{Document, Edits, Kind, ObjectWriter, Value, pointer_to, quote};
 use hornwork_plugin_sdk::{
     Cause, Context, Edit, Halt, Handle, Lookup, Plan, Question, Refusal, Rejection, Release, Response, Scrub, Sought,
     Test, header_values,
 };
 use percent_encoding::percent_decode_str;
 
-use crate::call::{self, Arguments, Binding};
+use crate::call::{self, Arguments, Binding, KINDS_KEPT_MS};
 use crate::error::Code;
-use crate::operation::{
-    ESCALATION, GET_PLAYBOOK, GET_REVIEW, LIST_REVIEW_KINDS, QUESTION, REVIEW, Tool, WITHDRAW_REVIEW,
-};
+use crate::form::Form;
+use crate::operation::{GET_PLAYBOOK, GET_REVIEW, LIST_REVIEW_KINDS, REVIEW, Tool, WITHDRAW_REVIEW};
 use crate::outcome::{self, Memo};
-use crate::{Ammp, card};
+use crate::{Ammp, card, review};
 
 const ARGUMENTS: &str = "/params/arguments";
-const KINDS_KEPT_MS: u32 = 10_000;
 
 impl Binding for Call<'_> {
     const NAME: &'static str = "mcp";
@@ -63,8 +63,20 @@ impl Profile for Ammp {
                 let memo = Tool::named(call.subject)?
                     .map(|tool| call::read(context, call, tool, arguments, plan))
                     .transpose()?;
-                call.arguments.into_iter().for_each(|values| call::guard::<Call>(values, ARGUMENTS, false, plan));
+                call.arguments
+                    .map(|values| call::guard::<Call>(values, &mut ARGUMENTS.to_owned(), false, plan))
+                    .transpose()?;
                 return Ok(memo.map(|memo| memo.write()).unwrap_or_default());
+            }
+            Method::Complete
+                if call
+                    .param("ref")?
+                    .and_then(|subject| as_tool(subject.get("uri")?.as_str()?).ok()?)
+                    .is_some_and(|(tool, _)| tool.operation.is(&GET_REVIEW)) =>
+            {
+                return Err(Code::InvalidArgument
+                    .because("completing a review's id would show other clients' reviews")
+                    .into());
             }
             Method::ResourcesRead => {
                 if let Some((tool, id)) = as_tool(call.subject)? {
@@ -73,6 +85,7 @@ impl Profile for Ammp {
                         plan.require(Test::Owns(call::handle::<Call>(REVIEW, &id)));
                         plan.scrubs.push(Scrub::pass("/params/uri"));
                     }
+                    plan.scopes.push(tool.operation.scope.to_owned());
                     return Ok(call::admit::<Call>(context, tool, &id, plan)?.write());
                 }
             }
@@ -106,8 +119,25 @@ impl Profile for Ammp {
             Some(note) => release.notes.push(note),
             // As a resource, a playbook or a review may be a plain document.
             None if result.get("contents").is_some()
-                && copies.first().is_none_or(|first| first.get("status").is_none()) => {}
-            None => outcome::read::<Call>(context, &memo, copies.first(), release)?,
+                && copies.first().is_none_or(|first| first.get("status").is_none()) =>
+            {
+                if memo.tool.operation.is(&GET_REVIEW) {
+                    review::delivered(
+                        context,
+                        memo.record,
+                        call::handle::<Call>(REVIEW, memo.id),
+                        copies.first(),
+                        release,
+                    );
+                }
+            }
+            None => {
+                outcome::read::<Call>(context, &memo, copies.first(), release)?;
+                // Many clients show the model the text. A list may be spread over several texts, an item in each.
+                if !memo.tool.replies.iter().any(|form| matches!(form, Form::List(..))) {
+                    copies.texts.iter().try_for_each(|(_, text)| outcome::check(memo.tool, text.root()))?;
+                }
+            }
         }
         Ok(())
     }
@@ -203,29 +233,27 @@ impl<'a> Copies<'a> {
         self.structured
             .into_iter()
             .for_each(|value| outcome::find_contacts(value, "/result/structuredContent", &mut release.edits));
+        outcome::spare_ids("/result/structuredContent", release);
         for (at, document) in &self.texts {
+            outcome::spare_ids(at, release);
             let mut edits = Vec::new();
             outcome::find_contacts(document.root(), "", &mut edits);
-            release.edits.extend(
-                (!edits.is_empty())
-                    .then(|| Edit::set(at, quote(&card::apply(document.root(), &edits).unwrap_or_default()))),
-            );
+            release.edits.extend((!edits.is_empty()).then(|| {
+                Edit::set(
+                    at,
+                    quote(&Edits::apply_all(document.root(), edits.iter().map(Edit::parts)).unwrap_or_default()),
+                )
+            }));
         }
     }
 }
 
 /// An operation's own errors are tool results, which a model can read and act on. The rest are MCP's.
 pub fn refuse(rejection: &Rejection) -> Response {
-    let code = match rejection.cause {
-        Cause::Protocol(name) => {
-            Code::ALL.into_iter().find(|code| code.name() == name && *code != Code::UnknownOperation)
-        }
-        Cause::UnknownHandle(kind) if [REVIEW, QUESTION, ESCALATION].contains(&kind.as_str()) => Some(Code::NotFound),
-        _ => None,
-    };
+    let code = Code::of(rejection.cause).filter(|code| *code != Code::UnknownOperation);
     let request = rejection.request;
     let is_call = request.body.and_then(|body| body.get("method")?.as_str()) == Some(Method::ToolsCall.name());
-    match (code, mcp::request_id(rejection)) {
+    match (code, jsonrpc::request_id(rejection)) {
         (Some(code), Some(id)) if is_call => {
             let error = ObjectWriter::new()
                 .string("error", code.name())
@@ -237,14 +265,7 @@ pub fn refuse(rejection: &Rejection) -> Response {
             if header_values(request.headers, VERSION_HEADER).any(|version| version == STATELESS) {
                 result = result.string("resultType", "complete");
             }
-            Response {
-                status: 200,
-                body: ObjectWriter::new()
-                    .string("jsonrpc", "2.0")
-                    .raw("id", id.raw())
-                    .raw("result", &result.finish())
-                    .finish(),
-            }
+            Response { status: 200, body: jsonrpc::response(Some(id), "result", &result.finish()) }
         }
         (Some(Code::NotFound), None) => mcp::refuse(&Rejection { cause: &Cause::NotFound, ..*rejection }),
         (Some(code), _) => mcp::refuse(&Rejection { cause: &Cause::Protocol(code.name().to_owned()), ..*rejection }),

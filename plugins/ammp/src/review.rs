@@ -18,7 +18,7 @@ const REMEMBERED_SECONDS: u32 = 400 * DAY as u32;
 /// The server's clock may be ahead by this many seconds.
 const CLOCK_SKEW: i64 = 60;
 
-/// It fits into a handle's label.
+/// It fits into a handle's label, and leaves bits 4 to 7 free.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Record {
     /// When its retention ends, in Unix seconds; 0 until the review has.
@@ -44,7 +44,7 @@ impl Record {
         Self {
             ends: (label >> 32) as u32,
             due: (label as u32) >> 8,
-            policy: (label as u8) >> 2,
+            policy: (label as u8) >> 2 & 3,
             needs_signature: label & 2 != 0,
             reached_a_person: label & 1 != 0,
         }
@@ -144,14 +144,12 @@ pub fn fetched(
     let review = outcome.get("review").filter(|review| review.members().len() > 0);
     if status == "completed" {
         let review = review.ok_or_else(|| Code::InvalidReply.because("it is completed, and `review` is missing"))?;
-        let is_signed = review.get("humanReviewerSignature").is_some_and(|signature| signature.members().len() > 0);
-        release
-            .notes
-            .extend((record.needs_signature && !is_signed).then(|| Note::declared("flag", "human_signature_missing")));
+        delivered(context, record, handle, Some(review), release);
+        return Ok(());
     }
     let after = match status {
         "in-human-review" => Record { reached_a_person: true, ..record },
-        "completed" | "withdrawn" => ended(context, record),
+        "withdrawn" => ended(context, record),
         "expired" => Record { ends: seconds(context, 0), ..record },
         _ => record,
     };
@@ -159,6 +157,17 @@ pub fn fetched(
         after.keep(handle, release);
     }
     Ok(())
+}
+
+/// The review itself, as a document with no status round it.
+pub fn delivered(context: &Context, record: Record, handle: Handle, review: Option<Value>, release: &mut Release) {
+    let is_unsigned = review.is_some_and(|review| {
+        review.get("humanReviewerSignature").is_none_or(|signature| signature.members().len() == 0)
+    });
+    release
+        .notes
+        .extend((record.needs_signature && is_unsigned).then(|| Note::declared("flag", "human_signature_missing")));
+    ended(context, record).keep(handle, release);
 }
 
 /// §6.4: within 24 hours, unless a person has begun, and then when the retention policy says.

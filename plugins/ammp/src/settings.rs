@@ -1,11 +1,13 @@
 //! A route's settings.
 
-use hornwork_mcp_core::{self as mcp, seconds};
+use hornwork_a2a_core as a2a;
+use hornwork_mcp_core::jsonrpc::{self, seconds};
 use hornwork_plugin_sdk::json::{Kind, Value, pointer_to};
 use hornwork_plugin_sdk::{Context, Problem, Scrub, Sought};
 
 use crate::operation::{OPERATIONS, Operation};
 
+const BINDING: &str = "binding";
 const CARD_PATH: &str = "card_path";
 const ARTEFACT_CREDENTIALS: &str = "artefact_credentials";
 const DELIVERY_GRACE: &str = "delivery_grace_seconds";
@@ -18,6 +20,8 @@ pub fn check(settings: Value) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (key, value) in settings.members() {
         let expected = match (key, value.as_str()) {
+            (BINDING, Some("mcp" | "a2a")) => continue,
+            (BINDING, _) => r#""mcp" or "a2a""#,
             (CARD_PATH, Some(path)) if path.starts_with('/') => continue,
             (CARD_PATH, _) => "a path that starts with `/`",
             (ARTEFACT_CREDENTIALS, Some("refuse" | "redact" | "pass")) | (RATES, Some(OFF)) => continue,
@@ -30,17 +34,18 @@ pub fn check(settings: Value) -> Vec<Problem> {
             }
             (RATES, _) => r#"a table of operations, or "off""#,
             _ => {
-                problems.extend(mcp::check_setting(
-                    key,
-                    value,
-                    &[CARD_PATH, ARTEFACT_CREDENTIALS, DELIVERY_GRACE, RATES],
-                ));
+                let check = if is_over_a2a(Some(settings)) { a2a::check_setting } else { jsonrpc::check_setting };
+                problems.extend(check(key, value, &[BINDING, CARD_PATH, ARTEFACT_CREDENTIALS, DELIVERY_GRACE, RATES]));
                 continue;
             }
         };
         problems.push(Problem::new(pointer_to("", key), format!("this must be {expected}")));
     }
     problems
+}
+
+pub fn is_over_a2a(settings: Option<Value>) -> bool {
+    settings.and_then(|settings| settings.get(BINDING)?.as_str()) == Some("a2a")
 }
 
 pub fn card_path<'a>(context: &Context<'a>) -> Option<&'a str> {

@@ -9,23 +9,20 @@ mod privacy;
 mod reply;
 mod request;
 mod server_request;
+mod tasks;
 pub mod tools;
 mod uri;
 
-use hornwork_plugin_sdk::json::{Value, pointer_to};
-use hornwork_plugin_sdk::{
-    Context, Description, Halt, Handle, Plan, Problem, Question, Refusal, Release, Scrubbing, Shape,
-};
+use hornwork_plugin_sdk::json::Value;
+use hornwork_plugin_sdk::{Context, Description, Halt, Handle, Plan, Question, Refusal, Release, Scrubbing, Shape};
 
-pub use error::{Code, refuse, request_id};
+pub use error::{Code, refuse};
 pub use headers::{ACCEPT, METHOD_HEADER, REVISIONS, SESSION_HEADER, STATELESS, VERSION_HEADER};
+pub use hornwork_jsonrpc as jsonrpc;
 pub use message::{CAPABILITIES_KEY, Call, VERSION_KEY, fields};
 pub use method::Method;
 pub use reply::review;
 pub use request::{describe, resource_question};
-
-const HANDLE_SECONDS: &str = "handle_seconds";
-const DEFAULT_HANDLE_SECONDS: u32 = 7 * 24 * 3600;
 
 /// What a protocol on top of MCP decides for itself. The defaults are plain MCP.
 pub trait Profile {
@@ -75,23 +72,4 @@ pub fn manifest(name: &str, version: &str) -> Description {
         ],
         ..Description::new(name, version, include_str!("../policies/schema.cedarschema"))
     }
-}
-
-/// What is wrong with one of a route's settings. `others` are a profile's own, for the message.
-pub fn check_setting(key: &str, value: Value, others: &[&str]) -> Option<Problem> {
-    let message = match key {
-        HANDLE_SECONDS if seconds(value).is_some_and(|seconds| seconds > 0) => return None,
-        HANDLE_SECONDS => "this must be a positive number of seconds".to_owned(),
-        _ => format!("unknown setting `{key}`; there is {}", [&[HANDLE_SECONDS], others].concat().join(", ")),
-    };
-    Some(Problem::new(pointer_to("", key), message))
-}
-
-/// How long a session or a task is remembered.
-pub fn handle_seconds(context: &Context) -> u32 {
-    context.setting(HANDLE_SECONDS).and_then(seconds).unwrap_or(DEFAULT_HANDLE_SECONDS)
-}
-
-pub fn seconds(value: Value) -> Option<u32> {
-    value.as_i64()?.try_into().ok()
 }

@@ -1,5 +1,6 @@
 //! One JSON-RPC message from a client.
 
+use hornwork_jsonrpc::is_id;
 use hornwork_plugin_sdk::json::{Kind, ObjectWriter, Value};
 use hornwork_plugin_sdk::{Ask, Context, Header, Lookup, Misspelt, Post, Privacy, Refusal, Request};
 
@@ -30,10 +31,8 @@ pub fn fields<'a, const N: usize>(
     object: Option<Value<'a>>,
     names: [&'static str; N],
 ) -> Result<[Option<Value<'a>>; N], Refusal> {
-    let Some(object) = object else { return Ok([None; N]) };
-    let found = hornwork_plugin_sdk::fields(object, names)
-        .map_err(|Misspelt(name)| Code::InvalidRequest.because(format!("a member is another spelling of `{name}`")))?;
-    Ok(found.map(|value| value.filter(|value| value.kind() != Kind::Null)))
+    hornwork_plugin_sdk::present_fields(object, names)
+        .map_err(|Misspelt(name)| Code::InvalidRequest.because(format!("a member is another spelling of `{name}`")))
 }
 
 impl<'a> Call<'a> {
@@ -92,14 +91,9 @@ impl<'a> Call<'a> {
                 .raw(CAPABILITIES_KEY, capabilities.map_or("{}", Value::raw));
             params = params.raw("_meta", &meta.finish());
         }
-        let id = ["hornwork-", method.name()].concat();
-        let body = ObjectWriter::new()
-            .string("jsonrpc", "2.0")
-            .string("id", &id)
-            .string("method", method.name())
-            .raw("params", &params.finish());
+        let body = hornwork_jsonrpc::request(method.name(), &params.finish());
         Lookup {
-            ask: Ask::Post(Post { headers, body: body.finish() }),
+            ask: Ask::Post(Post { target: String::new(), headers, body }),
             answer_members: vec!["result".into(), "error".into()],
             listing: None,
             keep_ms,
@@ -110,7 +104,7 @@ impl<'a> Call<'a> {
     fn with_body(self, body: Value<'a>) -> Result<Self, Refusal> {
         let [jsonrpc, id, method, params, result, error] =
             fields(Some(body), ["jsonrpc", "id", "method", "params", "result", "error"])?;
-        let is_id = |id: Value| matches!(id.kind(), Kind::String | Kind::Number);
+
         if jsonrpc.and_then(Value::as_str) != Some("2.0") || !id.is_none_or(is_id) {
             return Err(Code::InvalidRequest.because("`jsonrpc` must be \"2.0\", and an `id` a string or a number"));
         }
@@ -120,6 +114,9 @@ impl<'a> Call<'a> {
             _ => return Err(Code::InvalidRequest.because("a message has either a `method`, or a `result` or `error`")),
         };
         let method = Method::named(name);
+        if self.is_stateless() && method.is_dropped() {
+            return Err(Code::UnknownMethod.because("this revision has no such method"));
+        }
         let [meta, arguments] = fields(params, ["_meta", "arguments"])?;
         if [params, meta, arguments].into_iter().flatten().any(|value| value.kind() != Kind::Object) {
             return Err(Code::InvalidParams.because("`params`, `_meta` and `arguments` must be objects"));

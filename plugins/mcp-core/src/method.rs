@@ -78,6 +78,18 @@ impl Method {
         }
     }
 
+    /// Whether 2026-07-28 has dropped it, among those whose parameters are checked here.
+    pub fn is_dropped(self) -> bool {
+        matches!(self, Self::Subscribe | Self::Unsubscribe | Self::TasksResult | Self::TasksList)
+    }
+
+    pub fn is_list(self) -> bool {
+        matches!(
+            self,
+            Self::ToolsList | Self::PromptsList | Self::ResourcesList | Self::TemplatesList | Self::TasksList
+        )
+    }
+
     /// Whether `Mcp-Name` must repeat that.
     pub fn is_named_in_header(self) -> bool {
         self.subject().is_some() && !matches!(self, Self::Subscribe | Self::Unsubscribe | Self::TasksResult)

@@ -23,10 +23,14 @@ pub fn protect(call: &Call, plan: &mut Plan) {
     });
     for (name, value) in call.params.into_iter().flat_map(Value::members) {
         let at = || pointer_to("/params", name);
+        let is_string = value.kind() == Kind::String;
         match name {
             // The server's own words, coming back.
-            "cursor" | "requestState" => plan.scrubs.push(Scrub::pass(at())),
-            "name" | "uri" | "taskId" | "ref" | "requestId" | "progressToken" | "protocolVersion" | "notifications" => {
+            "cursor" if is_string && call.method.is_list() => plan.scrubs.push(Scrub::pass(at())),
+            "requestState" if is_string && call.method.subject().is_some() => plan.scrubs.push(Scrub::pass(at())),
+            // The server's names may hold a term of the caller's.
+            _ if call.method.subject() == Some(name) => plan.scrubs.push(Scrub::refuse(at(), Sought::Patterns)),
+            "ref" | "requestId" | "progressToken" | "protocolVersion" | "notifications" => {
                 plan.scrubs.push(identifier(&at(), value))
             }
             "clientInfo" => {
@@ -49,7 +53,7 @@ pub fn protect(call: &Call, plan: &mut Plan) {
 
 /// With a placeholder in it, an id would name something else.
 fn identifier(pointer: &str, value: Value) -> Scrub {
-    if value.kind() == Kind::Number { Scrub::pass(pointer) } else { Scrub::refuse(pointer, Sought::Patterns) }
+    if value.kind() == Kind::Number { Scrub::pass(pointer) } else { Scrub::refuse(pointer, Sought::Everything) }
 }
 
 fn accepted(call: &Call) -> &'static str {

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use hornwork_jsonrpc::handle_seconds;
 use hornwork_plugin_sdk::json::{Kind, Value};
-use hornwork_plugin_sdk::{Context, Edit, Effect, Grant, Handle, Note, Otherwise, Refusal, Release, Reply, Test};
+use hornwork_plugin_sdk::{Context, Edit, Effect, Grant, Halt, Handle, Note, Otherwise, Refusal, Release, Reply, Test};
 
 use crate::headers::{self, REVISIONS, SESSION_HEADER};
 use crate::message::fields;
 use crate::request::{SESSION, TASK, prompt_question, resource_tests};
-use crate::{Code, Method, Profile, handle_seconds, server_request, tools};
+use crate::{Code, Method, Profile, server_request, tasks, tools};
 
 /// What the review of a reply needs to know of its request.
 pub struct Memo<'a> {
@@ -36,7 +37,7 @@ impl<'a> Memo<'a> {
     }
 }
 
-pub fn review<P: Profile>(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
+pub fn review<P: Profile>(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt> {
     let (memo, mut release) = (Memo::read(memo), Release::unchanged());
     let is_success = (200..300).contains(&reply.status);
     if let Some(session) =
@@ -55,11 +56,11 @@ pub fn review<P: Profile>(context: &Context, reply: &Reply, memo: &str) -> Resul
     let [id, method, params, result, error] = fields(Some(message), ["id", "method", "params", "result", "error"])?;
     match (method.map(Value::as_str), id, result.or(error)) {
         _ if message.kind() != Kind::Object => {
-            return Err(Code::InvalidRequest.because("it is a batch, or no message at all"));
+            return Err(Code::InvalidRequest.because("it is a batch, or no message at all").into());
         }
         (Some(Some(method)), Some(id), None) => server_request::screen(method, params, id, &memo, &mut release)?,
         (Some(Some(method)), None, None) => notification::<P>(context, method, params, &mut release)?,
-        (Some(_), ..) => return Err(Code::InvalidRequest.because("it is both a request and a response")),
+        (Some(_), ..) => return Err(Code::InvalidRequest.because("it is both a request and a response").into()),
         (None, ..) => {
             server_request::screen_embedded(Some(message), &mut release)?;
             read_result::<P>(context, result, &memo, &mut release)?;
@@ -108,9 +109,12 @@ fn read_result<P: Profile>(
     result: Option<Value>,
     memo: &Memo,
     release: &mut Release,
-) -> Result<(), Refusal> {
-    let [tools, prompts, resources, templates, tasks] =
+) -> Result<(), Halt> {
+    let [tools, prompts, resources, templates, task_list] =
         fields(result, ["tools", "prompts", "resources", "resourceTemplates", "tasks"])?;
+    if task_list.is_some() {
+        tasks::seal_cursor(context, result, release)?;
+    }
     let pins = tools::pins(context).filter(|_| tools.is_some()).map(|pins| pins.members().collect::<HashMap<_, _>>());
     let mut names = filter(tools, "tools", "name", release, |name, tool| {
         let is_pinned = pins.as_ref().is_none_or(|pins| tools::has_pin(tool, pins.get(name).copied()));
@@ -127,16 +131,9 @@ fn read_result<P: Profile>(
     release.effects.extend(tools.map(|_| Effect::Forget));
     filter(resources, "resources", "uri", release, |uri, _| resource_tests::<P>(context, uri).ok())?;
     filter(templates, "resourceTemplates", "uriTemplate", release, |uri, _| resource_tests::<P>(context, uri).ok())?;
-    let listed = filter(tasks, "tasks", "taskId", release, |id, _| Some(vec![Test::Owns(Handle::new(TASK, id))]))?;
+    filter(task_list, "tasks", "taskId", release, |id, _| Some(vec![Test::Owns(Handle::new(TASK, id))]))?;
 
-    let [cursor, scope, agreed, supported] =
-        fields(result, ["nextCursor", "cacheScope", "protocolVersion", "supportedVersions"])?;
-    // Some servers page by the last task's id, which may be another caller's.
-    if let Some(id) = cursor.and_then(Value::as_str).filter(|cursor| listed.contains(cursor)) {
-        release
-            .conditions
-            .push(Test::Owns(Handle::new(TASK, id)).or(Otherwise::Remove("/result/nextCursor".to_owned())));
-    }
+    let [scope, agreed, supported] = fields(result, ["cacheScope", "protocolVersion", "supportedVersions"])?;
     // What one caller may see is not what another may.
     let is_list = [tools, prompts, resources, templates].iter().any(Option::is_some);
     if scope.is_some() || (is_list && memo.version == headers::STATELESS) {
@@ -144,28 +141,13 @@ fn read_result<P: Profile>(
     }
     let is_known = |version: Value| version.as_str().is_some_and(|version| REVISIONS.contains(&version));
     if agreed.is_some_and(|agreed| !is_known(agreed)) {
-        return Err(Code::UnsupportedVersion.because("the server chose a revision of MCP that is not supported"));
+        return Err(Code::UnsupportedVersion
+            .because("the server chose a revision of MCP that is not supported")
+            .into());
     }
     let unknown = supported.into_iter().flat_map(Value::items).enumerate().filter(|(_, version)| !is_known(*version));
     release.edits.extend(unknown.map(|(position, _)| Edit::remove(format!("/result/supportedVersions/{position}"))));
-    open_task(context, result, release)
-}
-
-fn open_task(context: &Context, result: Option<Value>, release: &mut Release) -> Result<(), Refusal> {
-    let [nested, kind] = fields(result, ["task", "resultType"])?;
-    let task = nested.or(result.filter(|_| kind.and_then(Value::as_str) == Some(TASK)));
-    let [id, ttl, ttl_ms] = fields(task, ["taskId", "ttl", "ttlMs"])?;
-    if let Some(id) = id.and_then(Value::as_str) {
-        let promised =
-            ttl.or(ttl_ms).and_then(Value::as_f64).map_or(0, |milliseconds| (milliseconds / 1000.0).ceil() as u32);
-        release.notes.push(Note::chosen(TASK, id));
-        release.effects.push(Effect::OpenHandle(Grant {
-            handle: Handle::new(TASK, id),
-            ttl_seconds: promised.max(handle_seconds(context)),
-            label: 0,
-        }));
-    }
-    Ok(())
+    Ok(tasks::open(context, result, release)?)
 }
 
 /// Keeps each item of a list for which `tests` gives tests and they hold. Returns the names of those with tests.

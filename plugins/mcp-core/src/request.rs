@@ -1,11 +1,13 @@
 //! What a client's request is.
 
 use hornwork_plugin_sdk::json::{Kind, ObjectWriter, Value};
-use hornwork_plugin_sdk::{Context, Halt, Handle, Intent, Note, Plan, Privacy, Question, Refusal, Request, Test};
+use hornwork_plugin_sdk::{
+    Context, Halt, Handle, Intent, Note, Plan, Privacy, Question, Refusal, Request, Response, Test,
+};
 
 use crate::message::{RELATED_TASK_KEY, fields};
 use crate::reply::Memo;
-use crate::{Call, Code, Method, Profile, headers, privacy, server_request, tools, uri};
+use crate::{Call, Code, Method, Profile, headers, privacy, server_request, tasks, tools, uri};
 
 pub const SESSION: &str = "session";
 pub const TASK: &str = "task";
@@ -54,6 +56,10 @@ fn read<P: Profile>(context: &Context, call: &Call, plan: &mut Plan) -> Result<(
             .string("method", call.name)
             .string("name", call.subject)
             .raw("arguments", call.arguments.map_or("{}", Value::raw));
+        let text = call
+            .param("inputResponses")?
+            .into_iter()
+            .fold(text, |text, responses| text.raw("inputResponses", responses.raw()));
         plan.intent = Some(Intent { text: text.finish(), masks: Vec::new() });
     }
     let own = P::refine(context, call, plan)?;
@@ -103,6 +109,11 @@ fn read_method<P: Profile>(context: &Context, call: &Call, plan: &mut Plan) -> R
                 }
                 _ => return Err(Code::InvalidParams.because("`ref` must name one prompt or one resource").into()),
             }
+        }
+        Method::TasksList => tasks::unseal_cursor(context, call, plan)?,
+        // Without a session, the id could be another caller's. To hang up is the way to cancel there.
+        Method::Cancelled if call.session.is_none() => {
+            plan.answer = Some(Response { status: 202, body: String::new() })
         }
         Method::Listen => listen::<P>(context, call, plan)?,
         Method::TasksGet | Method::TasksResult | Method::TasksCancel | Method::TasksUpdate => {

@@ -1,11 +1,11 @@
 //! Requests from the server, in whatever they travel, and the client's answers to them.
 
-use hornwork_plugin_sdk::json::{Kind, ObjectWriter, Value};
+use hornwork_jsonrpc::{self as jsonrpc, DENIED};
+use hornwork_plugin_sdk::json::{Kind, Value};
 use hornwork_plugin_sdk::{
     Effect, Fact, FactValue, Grant, Handle, Header, Otherwise, Plan, Post, Question, Refusal, Release, Test,
 };
 
-use crate::error::DENIED;
 use crate::headers::{ACCEPT, SESSION_HEADER, VERSION_HEADER};
 use crate::message::fields;
 use crate::reply::Memo;
@@ -26,18 +26,21 @@ pub fn screen(
     memo: &Memo,
     release: &mut Release,
 ) -> Result<(), Refusal> {
-    let error =
-        ObjectWriter::new().raw("code", &DENIED.to_string()).string("message", "policy does not allow this request");
-    let body = ObjectWriter::new().string("jsonrpc", "2.0").raw("id", id.raw()).raw("error", &error.finish()).finish();
+    let body =
+        jsonrpc::response(Some(id), "error", &jsonrpc::error(DENIED, "policy does not allow this request", "{}"));
     let headers = [("accept", ACCEPT), (SESSION_HEADER, memo.session), (VERSION_HEADER, memo.version)];
     let headers = headers
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| Header::new(name, value))
         .collect();
-    release.conditions.push(Test::Permitted(question(method, params)?).or(Otherwise::Bounce(Post { headers, body })));
+    release.conditions.push(Test::Permitted(question(method, params)?).or(Otherwise::Bounce(Post {
+        target: String::new(),
+        headers,
+        body,
+    })));
     if memo.session.is_empty() {
-        release.effects.push(Effect::OpenHandle(Grant { handle: handle(id), ttl_seconds: ANSWER_SECONDS, label: 0 }));
+        release.effects.push(Effect::MoveHandle(Grant { handle: handle(id), ttl_seconds: ANSWER_SECONDS, label: 0 }));
     }
     Ok(())
 }

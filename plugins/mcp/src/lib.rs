@@ -3,8 +3,8 @@
 use hornwork_mcp_core::{self as mcp, Profile};
 use hornwork_plugin_sdk::json::Value;
 use hornwork_plugin_sdk::{
-    AgentDocument, Checked, Context, Description, Halt, Plan, Problem, Protocol, Refusal, Rejection, Release, Reply,
-    Request, Response,
+    AgentDocument, Checked, Context, Description, Halt, Plan, Problem, Protocol, Rejection, Release, Reply, Request,
+    Response,
 };
 
 pub struct Mcp;
@@ -19,7 +19,7 @@ impl Protocol for Mcp {
     }
 
     fn check_settings(settings: Value) -> Vec<Problem> {
-        settings.members().filter_map(|(key, value)| mcp::check_setting(key, value, &[])).collect()
+        settings.members().filter_map(|(key, value)| mcp::jsonrpc::check_setting(key, value, &[])).collect()
     }
 
     fn check_document(_: Value, document: &AgentDocument) -> Result<Checked, Vec<Problem>> {
@@ -30,7 +30,7 @@ impl Protocol for Mcp {
         mcp::describe::<Self>(context, request)
     }
 
-    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
+    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt> {
         mcp::review::<Self>(context, reply, memo)
     }
 

@@ -115,7 +115,7 @@ fn code_and_status(cause: &Cause) -> (&'static str, u16) {
         Cause::Protocol(name) => Code::named(name).unwrap_or(Code::InternalError),
         Cause::Malformed => Code::MalformedPdu,
         Cause::Unauthenticated => Code::AuthFailed,
-        Cause::Replayed => Code::ReplayDetected,
+        Cause::Replayed | Cause::Stale => Code::ReplayDetected,
         Cause::Denied | Cause::OutOfScope | Cause::Identifying => Code::PolicyDenied,
         Cause::BadDocument => Code::ProfileInvalid,
         Cause::NotEnrolled => Code::BootstrapFailed,

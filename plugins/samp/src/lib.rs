@@ -15,8 +15,8 @@ mod settings;
 
 use hornwork_plugin_sdk::json::Value;
 use hornwork_plugin_sdk::{
-    AgentDocument, Checked, Context, Description, Envelope, Halt, Plan, Problem, Protocol, Refusal, Rejection, Release,
-    Reply, Request, Response,
+    AgentDocument, Checked, Context, Description, Envelope, Halt, Plan, Problem, Protocol, Rejection, Release, Reply,
+    Request, Response,
 };
 
 use crate::error::Code;
@@ -69,8 +69,8 @@ impl Protocol for Samp {
         Ok(request::describe(context, request)?)
     }
 
-    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
-        reply::review(context, reply, memo)
+    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt> {
+        Ok(reply::review(context, reply, memo)?)
     }
 
     fn refuse(rejection: &Rejection) -> Response {

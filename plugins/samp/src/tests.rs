@@ -56,6 +56,8 @@ fn describe(operation: Operation, payload: &Json) -> Result<Plan, String> {
     let body = Document::parse(draft.write()).unwrap();
     let context = Context {
         url: "",
+        upstream: "",
+        caller: None,
         privacy: hornwork_plugin_sdk::Privacy::Off,
         wanted: &[],
         found: &[],

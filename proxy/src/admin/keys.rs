@@ -10,7 +10,7 @@ use super::{Failure, Operator};
 use crate::caller::{IssuedKey, Revocation};
 use crate::config::{Role, Settings};
 use crate::credential::{TokenDigest, new_token, token_digest};
-use crate::domain::{ANONYMOUS, Name};
+use crate::domain::{ANONYMOUS, Name, SIGNED};
 use crate::pipeline::Proxy;
 use crate::snapshot::Snapshot;
 
@@ -72,7 +72,12 @@ pub async fn issue(proxy: &Proxy, operator: &Operator, order: Order) -> Result<K
         }
         true => None,
         false
-            if &*peer == ANONYMOUS || is_issuers || proxy.registry.find(&peer).is_some() || snapshot.expects(&peer) =>
+            if &*peer == ANONYMOUS
+                || peer.starts_with(SIGNED)
+                || snapshot.senders.owner(&peer).is_some()
+                || is_issuers
+                || proxy.registry.find(&peer).is_some()
+                || snapshot.expects(&peer) =>
         {
             return Err(Failure::conflict("that name is an agent's or an issuer's, or is reserved"));
         }

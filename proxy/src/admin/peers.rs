@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Failure, Operator};
 use crate::config::Role;
-use crate::domain::{ANONYMOUS, Name, Trust, nearest};
+use crate::domain::{ANONYMOUS, Name, SIGNED, Trust, nearest};
 use crate::pipeline::Proxy;
 use crate::policy::Standing;
 
@@ -66,7 +66,7 @@ pub async fn set_quarantine(
         .registry
         .find(id)
         .map(|slot| slot.entry.enrolled_as.clone())
-        .or_else(|| id.parse().ok().filter(|_| is_issuers || id == ANONYMOUS));
+        .or_else(|| id.parse().ok().filter(|_| is_issuers || id == ANONYMOUS || id.starts_with(SIGNED)));
     let peer = known
         .iter()
         .find(|peer| &*peer.id == id)

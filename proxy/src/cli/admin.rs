@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
-use http::{HeaderValue, Method, header};
+use http::Method;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -111,11 +111,6 @@ impl Access {
         };
         let token =
             token.context("no operator's token is readable; pass --token-file, or add one under [operators]")?;
-        let mut bearer =
-            HeaderValue::try_from(format!("Bearer {}", token.reveal())).context("the token is not one line of text")?;
-        bearer.set_sensitive(true);
-        let mut client = Client::new(&url, self.ca_file.as_deref())?;
-        client.headers.insert(header::AUTHORIZATION, bearer);
-        Ok(client)
+        Client::new(&url, self.ca_file.as_deref())?.with_token(&token)
     }
 }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, header};
 
 use crate::config::{self, Sources};
-use crate::domain::Refusal;
+use crate::domain::{Refusal, Secret};
 use crate::guard::Reach;
 use crate::upstream::{
     ClientTls, Incoming, MAX_PEM_BYTES, Origin, Outgoing, Pool, SendError, Upstream, is_loopback, parse_url,
@@ -46,6 +46,14 @@ impl Client {
             upstream,
             headers: HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))]),
         })
+    }
+
+    pub fn with_token(mut self, token: &Secret) -> Result<Self> {
+        let mut bearer =
+            HeaderValue::try_from(format!("Bearer {}", token.reveal())).context("the token is not one line of text")?;
+        bearer.set_sensitive(true);
+        self.headers.insert(header::AUTHORIZATION, bearer);
+        Ok(self)
     }
 
     pub fn set_host(&mut self, host: &str) -> Result<()> {

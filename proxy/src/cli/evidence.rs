@@ -144,7 +144,7 @@ pub fn read_input(path: &Path) -> Result<Text> {
     Ok(Text::decode("standard input".into(), bytes)?)
 }
 
-fn read_key(file: &Path) -> Result<Ed25519KeyPair> {
+pub fn read_key(file: &Path) -> Result<Ed25519KeyPair> {
     let seed = const_hex::decode_to_array::<_, 32>(read_secret(file)?.reveal()).ok();
     let key = seed.and_then(|seed| Ed25519KeyPair::from_seed_unchecked(&seed).ok());
     key.ok_or_else(|| anyhow!("{} is not 64 hex digits; make a key with `hornwork evidence key`", file.display()))

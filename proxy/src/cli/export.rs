@@ -64,7 +64,7 @@ fn ammp_entry(record: &Value, pseudonyms: &Pseudonyms) -> Option<Value> {
     let text = |pointer: &str| record.pointer(pointer)?.as_str();
     let operation = text("/action")?
         .strip_prefix("Ammp::")
-        .filter(|name| *name != "card" && text("/verdict") != Some("admitted"))?;
+        .filter(|name| *name != "card" && text("/verdict").is_some_and(|verdict| verdict != "admitted"))?;
     let operation: String = operation
         .split('_')
         .filter_map(|word| word.split_at_checked(1))

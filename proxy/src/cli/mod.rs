@@ -2,6 +2,7 @@
 
 mod admin;
 mod agent;
+mod amp;
 mod approval;
 mod audit;
 mod client;
@@ -84,6 +85,9 @@ enum Command {
     /// Pin an MCP server's tools
     #[command(subcommand)]
     Mcp(pin::Command),
+    /// Make a key, and sign an AMP manifest or message
+    #[command(subcommand)]
+    Amp(amp::Command),
     /// Act as a SAMP manager
     #[command(subcommand)]
     Samp(samp::Command),
@@ -112,6 +116,7 @@ fn run(cli: Cli, output: Output) -> Result<ExitCode> {
             Command::Peer(arguments) => peer::run(&config, arguments, output).await?,
             Command::Key(arguments) => key::run(&config, arguments, output).await?,
             Command::Mcp(pin::Command::Pin(pin)) => pin::run(&config, &pin, output).await?,
+            Command::Amp(command) => amp::run(command, output)?,
             Command::Evidence(command) => evidence::run(command, output)?,
             Command::Audit(command) => audit::run(&config, command, output)?,
             Command::Samp(samp::Command::Send(send)) => return samp::send(&config, send, output).await,

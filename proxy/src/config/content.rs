@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::table::table;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Arg {
     pub pointer: String,
@@ -18,7 +18,7 @@ pub struct Arg {
     pub when: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ArgKind {
     Boolean,

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::table::{count, table};
 use super::{Arg, Compartment, OAuth, Scrub, units};
-use crate::domain::{Name, Period, Trust};
+use crate::domain::{Name, Period, Tier, Trust};
 use crate::guard::AllowList;
 
 pub const DEFAULT_STATE_DIR: &str = "state";
@@ -53,6 +53,7 @@ table! {
         oauth: BTreeMap<Name, OAuth> = BTreeMap::new(),
         compartments: BTreeMap<Name, Compartment> = BTreeMap::new(),
         evidence: Evidence = Evidence::default(),
+        manifests: Manifests = Manifests::default(),
         approvals: Approvals = Approvals::default(),
         grants: Vec<Grant> = Vec::new(),
         plugins: BTreeMap<Name, Plugin> = BTreeMap::new(),
@@ -180,6 +181,13 @@ pub struct Peer {
     #[serde(default)]
     pub roles: Vec<String>,
     pub rate_per_second: Option<NonZeroU32>,
+    #[serde(default)]
+    pub tier: Tier,
+    /// The ids that its messages may give as their sender.
+    #[serde(default)]
+    pub identities: Vec<Name>,
+    /// Its manifest, in place of a fetched one.
+    pub manifest_file: Option<PathBuf>,
     /// URLs that it may have an agent call.
     #[serde(default)]
     pub callbacks: AllowList,
@@ -247,6 +255,7 @@ pub struct Route {
     #[serde(default)]
     pub args: BTreeMap<Name, Arg>,
     pub scrub: Option<Scrub>,
+    pub card_key_file: Option<PathBuf>,
     /// URLs that any caller may have the agent call.
     #[serde(default)]
     pub callbacks: AllowList,
@@ -341,6 +350,7 @@ pub enum Credential {
     Certificate,
     Bearer,
     OAuth,
+    Signature,
     Anonymous,
 }
 
@@ -449,5 +459,22 @@ table! {
         webhook_url_file: Option<PathBuf> = None,
         webhook_url_env: Option<String> = None,
         webhook_ca_file: Option<PathBuf> = None,
+    }
+}
+
+table! {
+    #[derive(PartialEq)]
+    Manifests {
+        fetch_from: AllowList = AllowList::default(),
+        ca_file: Option<PathBuf> = None,
+        /// Addresses to use in place of DNS: by host name, or under `*` for all others.
+        resolve: BTreeMap<String, SocketAddr> = BTreeMap::new(),
+        #[serde(deserialize_with = "units::size")]
+        fetch_size: usize = 64 * KIB,
+        #[serde(deserialize_with = "units::duration")]
+        fetch_timeout: Duration = Duration::from_secs(3),
+        fetches_per_second: NonZeroU32 = count(10),
+        #[serde(deserialize_with = "units::duration")]
+        keep_for: Duration = Duration::from_secs(300),
     }
 }

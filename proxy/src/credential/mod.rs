@@ -1,11 +1,13 @@
 //! Who sent a message: HMAC-SHA256 over canonical JSON, a bearer token, or a client certificate.
 
 mod bearer;
+mod card_key;
 mod certificate;
 mod keys;
 mod message;
 
 pub use bearer::{KEY_PREFIX, TokenDigest, bearer_token, new_token, token_digest};
+pub use card_key::CardKey;
 pub use certificate::ClientCertificate;
 pub use keys::{Key, identify};
 pub use message::{Message, Signer};
@@ -23,10 +25,11 @@ pub enum Proof {
     Hmac,
     Bearer,
     OAuth,
+    Signature,
 }
 
 impl Shown {
-    pub const COMBINATIONS: usize = 8;
+    pub const COMBINATIONS: usize = 10;
 
     pub fn only(proof: Proof) -> Self {
         Self { proof: Some(proof), certificate: false }
@@ -42,6 +45,7 @@ impl Shown {
             Proof::Hmac => "hmac",
             Proof::Bearer => "bearer",
             Proof::OAuth => "oauth",
+            Proof::Signature => "signature",
         });
         proof.into_iter().chain(self.certificate.then_some("certificate")).map(str::to_owned).collect()
     }

@@ -28,6 +28,8 @@ impl Name {
 
 /// Whoever calls without a credential, on a route that takes such callers.
 pub const ANONYMOUS: &str = "anonymous";
+/// Begins the name of a sender who has proved an id that is no configured peer's.
+pub const SIGNED: &str = "signed:";
 /// Their compartment.
 pub const PUBLIC: &str = "public";
 
@@ -112,6 +114,30 @@ impl Trust {
             Self::Offline => "offline",
             Self::Stale => "stale",
             Self::Revoked => "revoked",
+        }
+    }
+}
+
+/// How far a caller has shown who it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Public,
+    Verified,
+    #[default]
+    Trusted,
+    /// It holds the agent's own key. No setting says so.
+    #[serde(skip)]
+    Owned,
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Public => "public",
+            Self::Verified => "verified",
+            Self::Trusted => "trusted",
+            Self::Owned => "owned",
         }
     }
 }

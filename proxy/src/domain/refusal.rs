@@ -41,8 +41,16 @@ pub enum Refusal {
     BadArgument(Name, &'static str),
     #[error("the agent could not be asked about this request: {0}")]
     LookupFailed(String),
-    #[error("the callback URL is not among the `callbacks` of this peer or route: {0}")]
+    #[error("the URL is not among the `callbacks` of this peer or route: {0}")]
     Callback(String),
+    #[error("the sender's id is not one that this credential or key may use")]
+    ForeignIdentity,
+    #[error("a signature does not verify")]
+    BadSignature,
+    #[error("the sender's manifest could not be fetched: {0}")]
+    ManifestUnfetched(String),
+    #[error("too many senders' manifests are being fetched (manifests.fetches_per_second)")]
+    TooManyFetches,
     #[error("the caller hung up")]
     CallerGone,
     #[error("it is compressed, although the proxy asked for `identity`; turn compression off in the upstream")]
@@ -51,7 +59,7 @@ pub enum Refusal {
     ForeignRedirect,
     #[error("it refuses the proxy's credential; check the route's `upstream.token_file`")]
     UpstreamUnauthenticated,
-    #[error("a reload gave the route to another plugin or agent")]
+    #[error("a reload gave the route another plugin or agent, or `args` that this request can no longer be read for")]
     RouteChanged,
     #[error("too many requests are in flight (limits.requests)")]
     TooManyRequests,
@@ -127,7 +135,7 @@ pub enum Refusal {
     /// `detail` may describe the payload, so only the caller gets it.
     #[error("the plugin refused it as {code}")]
     Protocol { code: String, detail: String },
-    #[error("this id was already used for another message")]
+    #[error("this id was already used")]
     ReplayedId,
     #[error("this message was already forwarded, and its reply is not known; it will not run again")]
     ReplyGone,
@@ -143,6 +151,8 @@ pub enum Refusal {
     RuleFailed(Rules),
     #[error("there is no such {0}")]
     UnknownHandle(String),
+    #[error("it hands out an id that another caller holds; the agent must not use an id twice, even after a restart")]
+    HandleTaken,
     #[error("the agent's limit `{0}` is reached")]
     LimitReached(String, Duration),
     #[error("the replay ledger has no room for this sender (replay.max_ids, replay.max_durable_records)")]
@@ -188,6 +198,7 @@ pub enum Class {
     NotFound,
     Unauthenticated,
     Replayed,
+    Stale,
     Denied,
     OutOfScope,
     Misdirected,
@@ -226,11 +237,13 @@ impl Refusal {
             Self::Token(
                 TokenFault::Unknown | TokenFault::BadSignature | TokenFault::Revoked | TokenFault::Inactive,
             ) => "the token is not valid".into(),
+            Self::ManifestUnfetched(_) => "the sender's manifest is not pinned, and could not be fetched".into(),
             Self::IssuerUnavailable(_) => "the token could not be checked; try again".into(),
             Self::LookupFailed(_) => "the agent could not be asked about this request; it was not sent".into(),
             Self::UnknownKey | Self::KeyNotCurrent(_) | Self::BadTag => "the key id or the tag is not valid".into(),
             Self::NoPermit | Self::Forbidden(_) | Self::RuleFailed(_) => "policy does not allow this".into(),
-            Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
+            Self::HandleTaken => "it hands out an id that cannot be used".into(),
+ Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
             Self::UpstreamFailed(_) => "the agent gave no complete reply; the request may have run".into(),
             Self::BadReply(_, why) if why.class() == Class::Unauthenticated => {
                 "the request may have run, but the agent's reply failed authentication".into()
@@ -274,6 +287,10 @@ impl Refusal {
             Self::BadArgument(..) => ("bad_argument", Class::Malformed),
             Self::LookupFailed(_) => ("lookup_failed", Class::Unavailable),
             Self::Callback(_) => ("callback_refused", Class::Denied),
+            Self::ForeignIdentity => ("foreign_identity", Class::Unauthenticated),
+            Self::BadSignature => ("bad_signature", Class::Unauthenticated),
+            Self::ManifestUnfetched(_) => ("manifest_unfetched", Class::Unauthenticated),
+            Self::TooManyFetches => ("too_many_fetches", Class::Unavailable),
             Self::CallerGone => ("caller_gone", Class::Malformed),
             Self::Compressed => ("compressed", Class::Failed),
             Self::ForeignRedirect => ("foreign_redirect", Class::Failed),
@@ -292,7 +309,7 @@ impl Refusal {
             Self::InexactNumber(_) => ("inexact_number", Class::Malformed),
             Self::MissingMember(_) => ("missing_member", Class::Malformed),
             Self::BadTimestamp(_) => ("bad_timestamp", Class::Malformed),
-            Self::StaleTimestamp(_) => ("stale_timestamp", Class::Replayed),
+            Self::StaleTimestamp(_) => ("stale_timestamp", Class::Stale),
             Self::MissingTag => ("missing_tag", Class::Unauthenticated),
             Self::UnknownKey => ("unknown_key", Class::Unauthenticated),
             Self::KeyNotCurrent(_) => ("key_not_current", Class::Unauthenticated),
@@ -324,7 +341,8 @@ impl Refusal {
             Self::Forbidden(_) => ("forbidden", Class::Denied),
             Self::RuleFailed(_) => ("rule_failed", Class::Denied),
             Self::UnknownHandle(_) => ("unknown_handle", Class::UnknownHandle),
-            Self::LimitReached(..) => ("limit_reached", Class::RateLimited),
+            Self::HandleTaken => ("handle_taken", Class::Failed),
+ Self::LimitReached(..) => ("limit_reached", Class::RateLimited),
             Self::LedgerFull => ("ledger_full", Class::Unavailable),
             Self::StoreUnavailable => ("store_unavailable", Class::Unavailable),
             Self::AuditUnavailable => ("audit_unavailable", Class::Unavailable),
@@ -334,6 +352,7 @@ impl Refusal {
             Self::UpstreamUnreachable(_) => ("upstream_unreachable", Class::Unavailable),
             Self::UpstreamFailed(_) => ("upstream_failed", Class::Failed),
             Self::BadReply(_, why) if matches!(**why, Self::Plugin(..)) => ("plugin_fault", Class::Failed),
+            Self::BadReply(_, why) if why.class() == Class::Denied => ("reply_denied", Class::Denied),
             Self::BadReply(..) => ("bad_reply", Class::Failed),
         }
     }

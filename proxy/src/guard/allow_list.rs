@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Reach;
 use super::entry::{Entry, Pattern};
-use super::url::{Blocked, Scheme, Url};
+use super::url::{Blocked, Host, Scheme, Url};
 
 /// Empty, it admits nothing.
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -25,7 +25,22 @@ pub struct Admitted {
 
 struct Proof;
 
+/// Names that lead only inside a site (RFC 6761, RFC 6762, RFC 8375, and ICANN's `.internal`).
+const LOCAL_SUFFIXES: [&str; 4] = [".localhost", ".local", ".home.arpa", ".internal"];
+
 impl AllowList {
+    /// For a URL that someone else will fetch, so that the address cannot be checked: https, to a name that may be public.
+    pub fn admit_public(url: &str) -> Result<(), Blocked> {
+        let url = Url::parse(url.split('#').next().unwrap_or_default())?;
+        match url.host {
+            _ if url.scheme != Scheme::Https => Err(Blocked::NotHttps),
+            Host::Name(name) if name.contains('.') && !LOCAL_SUFFIXES.iter().any(|local| name.ends_with(local)) => {
+                Ok(())
+            }
+            _ => Err(Blocked::NotListed),
+        }
+    }
+
     pub fn admit(&self, url: &str) -> Result<Admitted, Blocked> {
         if self.patterns.is_empty() {
             return Err(Blocked::NotListed);

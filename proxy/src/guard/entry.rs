@@ -26,7 +26,7 @@ pub(super) struct Pattern {
 #[derive(Clone, PartialEq)]
 enum Hosts {
     Name(String),
-    /// With its leading dot.
+    /// With its leading dot. That alone is `*`: any name that has a dot in it.
     Suffix(String),
     Range(IpNet),
 }
@@ -39,7 +39,9 @@ pub(super) enum BadEntry {
     HostBits(IpNet),
     #[error("a range in a URL goes in brackets, as in `https://[10.0.0.0/8]`; if this is a path, write the port")]
     RangeOrPath,
-    #[error("`*` stands only for a port or for leading labels, as in `https://*.example.com:*`; a path is a prefix")]
+    #[error(
+        "`*` stands only for a port, a whole host or leading labels, as in `https://*.example.com:*`; a path is a prefix"
+    )]
     Wildcard,
     #[error("an entry has no query; it admits its URLs with any")]
     Query,
@@ -103,6 +105,9 @@ impl Hosts {
         if let Some(range) = inside_brackets(text).filter(|inside| inside.contains('/')) {
             return parse_range(range).map(Self::Range);
         }
+        if text == "*" {
+            return Ok(Self::Suffix(".".to_owned()));
+        }
         let suffix = text.strip_prefix("*.");
         let host = suffix.unwrap_or(text);
         if host.contains('*') {
@@ -119,6 +124,7 @@ impl Hosts {
     fn include(&self, host: &Host) -> bool {
         match (self, host) {
             (Self::Name(listed), Host::Name(name)) => listed == name,
+            (Self::Suffix(any), Host::Name(name)) if any == "." => name.contains('.'),
             (Self::Suffix(suffix), Host::Name(name)) => name.ends_with(suffix.as_str()),
             (Self::Range(range), Host::Address(address)) => range.contains(address),
             (Self::Name(_) | Self::Suffix(_), Host::Address(_)) | (Self::Range(_), Host::Name(_)) => false,

@@ -1,5 +1,7 @@
-//! Fetching content that a message names by URL and digest.
+//! Fetching content that a message names by URL.
 
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +32,8 @@ pub struct Fetcher {
     cache: Cache<Key, Arc<[u8]>>,
     rate: DefaultDirectRateLimiter,
     places: Semaphore,
+    /// Addresses in place of DNS, by host name or under `*`.
+    pub resolve: BTreeMap<String, SocketAddr>,
 }
 
 type Key = (String, [u8; 32]);
@@ -66,6 +70,7 @@ impl Fetcher {
             cache: Cache::builder().weigher(weigh).max_capacity(CACHE_BYTES).time_to_live(CACHE_TIME).build(),
             rate: RateLimiter::direct(Quota::per_second(limits.per_second)),
             places: Semaphore::new(MAX_FETCHES_AT_ONCE),
+            resolve: BTreeMap::new(),
         }
     }
 
@@ -75,15 +80,23 @@ impl Fetcher {
         if let Some(content) = self.cache.get(&key) {
             return Ok(content);
         }
+        let content = verified(self.get_within_limits(admitted).await?, sha256)?;
+        self.cache.insert(key, content.clone());
+        Ok(content)
+    }
+
+    /// Content with no digest to go by. It is not kept.
+    pub async fn fetch_unpinned(&self, url: &str) -> Result<Vec<u8>, Unfetched> {
+        plain(self.get_within_limits(self.allowed.admit(url)?).await?)
+    }
+
+    async fn get_within_limits(&self, admitted: Admitted) -> Result<Incoming, Unfetched> {
         let _place = self.places.try_acquire().map_err(|_| Unfetched::Busy)?;
         self.rate.check().map_err(|_| Unfetched::Busy)?;
         let timeout = self.limits.timeout;
         // Boxed, so that requests which fetch nothing do not carry room for it.
         let finished = tokio::time::timeout(timeout, Box::pin(self.get(admitted))).await;
-        let reply = finished.map_err(|_| Unfetched::Failed(format!("{timeout:?} passed")))??;
-        let content = verified(reply, sha256)?;
-        self.cache.insert(key, content.clone());
-        Ok(content)
+        finished.map_err(|_| Unfetched::Failed(format!("{timeout:?} passed")))?
     }
 
     async fn get(&self, admitted: Admitted) -> Result<Incoming, Unfetched> {
@@ -91,7 +104,8 @@ impl Fetcher {
         let FetchLimits { size, timeout, .. } = self.limits;
         let tls = (url.scheme_str() != Some("http")).then(|| self.tls.clone());
         let table = config::Upstream { connect_timeout: timeout, ..config::Upstream::default() };
-        let origin = Origin::new(&url, tls, reach, &table).ok_or(Blocked::AmbiguousHost)?;
+        let address = url.host().and_then(|host| self.resolve.get(host)).or(self.resolve.get("*")).copied();
+        let origin = Origin { address, ..Origin::new(&url, tls, reach, &table).ok_or(Blocked::AmbiguousHost)? };
         let upstream = Upstream::new(Arc::new(Pool::new(origin)), url, timeout).ok_or(Blocked::AmbiguousHost)?;
         let target = upstream.target("").map_err(|_| Blocked::AmbiguousPath)?;
         let mut headers = HeaderMap::new();
@@ -110,6 +124,11 @@ impl Fetcher {
 }
 
 fn verified(reply: Incoming, sha256: [u8; 32]) -> Result<Arc<[u8]>, Unfetched> {
+    let body = plain(reply)?;
+    if <[u8; 32]>::from(Sha256::digest(&body)) == sha256 { Ok(body.into()) } else { Err(Unfetched::WrongDigest) }
+}
+
+fn plain(reply: Incoming) -> Result<Vec<u8>, Unfetched> {
     // A redirect would lead to a URL that was never admitted.
     if reply.status != StatusCode::OK {
         return Err(Unfetched::Failed(format!("the status was {}, not 200", reply.status.as_u16())));
@@ -117,8 +136,7 @@ fn verified(reply: Incoming, sha256: [u8; 32]) -> Result<Arc<[u8]>, Unfetched> {
     if is_compressed(&reply.headers) {
         return Err(Unfetched::Failed("the reply has a Content-Encoding".to_owned()));
     }
-    let digest: [u8; 32] = Sha256::digest(&reply.body).into();
-    if digest == sha256 { Ok(reply.body.into()) } else { Err(Unfetched::WrongDigest) }
+    Ok(reply.body)
 }
 
 #[cfg(test)]

@@ -1,13 +1,17 @@
 //! Read-only requests that a plugin needs the upstream to answer, and their answers for a short while.
 
+mod manifests;
+
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hornwork_json::{Document, Edits, Kind, Value};
-use http::StatusCode;
+use http::{Method, StatusCode};
 use moka::sync::Cache;
 use parking_lot::Mutex;
+
+pub use manifests::Manifests;
 
 use crate::domain::Refusal;
 use crate::plugin::Found;
@@ -42,6 +46,11 @@ impl Answer {
     /// Those of a listing.
     pub fn items(&self) -> impl Iterator<Item = (&String, &Arc<Document>)> {
         self.items.iter().filter_map(|(name, item)| Some((name, item.as_ref()?)))
+    }
+
+    /// There may be a document that the proxy was not given.
+    pub fn is_evasive(&self) -> bool {
+        self.status.is_redirection() || matches!(self.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
     }
 
     pub fn has_document(&self) -> bool {
@@ -100,7 +109,12 @@ pub async fn fetch(upstream: &Upstream, first: Outgoing, lookup: &Lookup, limit:
         Answer { status: StatusCode::OK, whole: None, items: HashMap::new(), bytes: 0, until: Instant::now() };
     let mut outgoing = first.clone();
     for _ in 0..MAX_PAGES {
-        let reply = upstream.open_endpoint(outgoing).await.map_err(SendError::into_refusal)?;
+        let mut reply = upstream.open_endpoint(outgoing.clone()).await.map_err(SendError::into_refusal)?;
+        if let Some(target) =
+            upstream.redirect(&reply).filter(|_| reply.status.is_redirection() && outgoing.method == Method::GET)
+        {
+            reply = upstream.open(Outgoing { target, ..outgoing }).await.map_err(SendError::into_refusal)?;
+        }
         let (status, page) = read_page(reply, &lookup.answer_members, limit.saturating_sub(answer.bytes)).await?;
         answer.status = status;
         answer.bytes += page.as_ref().map_or(0, |page| page.text().len());
@@ -117,8 +131,7 @@ pub async fn fetch(upstream: &Upstream, first: Outgoing, lookup: &Lookup, limit:
         let Some(cursor) = root.pointer(&listing.next).filter(|cursor| cursor.kind() != Kind::Null) else {
             return Ok(answer);
         };
-        let (mut edits, asked) = (Edits::default(), Document::parse(&*first.body)?);
-        let body = edits.add(&listing.cursor, Some(cursor.raw())).and_then(|()| edits.apply(asked.root()));
+        let body = Edits::apply_all(Document::parse(&*first.body)?.root(), [(&*listing.cursor, Some(cursor.raw()))]);
         outgoing =
             Outgoing { body: body.map_err(|error| Refusal::LookupFailed(error.to_string()))?.into(), ..first.clone() };
     }

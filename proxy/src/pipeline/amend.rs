@@ -10,10 +10,11 @@ use super::Exchange;
 use super::arrival::Via;
 use super::identify::Parties;
 use crate::domain::Refusal;
-use crate::plugin::contract::{Condition, Edit, Handle, Otherwise, Scrub, Test};
+use crate::guard::AllowList;
+use crate::plugin::contract::{Condition, Edit, Grant, Handle, Otherwise, Scrub, Test};
 use crate::policy::Support;
 use crate::privacy::{Counts, Scrubbed};
-use crate::store::Key;
+use crate::store::{Key, Op, Record};
 
 /// A larger body is scrubbed off the thread that serves other requests too.
 const SCRUBBED_IN_PLACE: usize = 16 << 10;
@@ -101,15 +102,36 @@ impl Exchange<'_> {
 
     /// A JSON text with a plugin's masks applied.
     pub fn masked(&self, json: &str, masks: &[Edit]) -> Result<String, Refusal> {
-        let (whole, mut all) = (Document::parse(json)?, Edits::default());
-        let added = masks.iter().try_for_each(|mask| all.add(&mask.pointer, mask.value.as_deref()));
-        added
-            .and_then(|()| all.apply(whole.root()))
-            .map_err(|_| self.route.plugin.malformed("a mask of a place that does not exist"))
+        Edits::apply_all(
+            Document::parse(json)?.root(),
+            masks.iter().map(|mask| (&*mask.pointer, mask.value.as_deref())),
+        )
+        .map_err(|_| self.route.plugin.malformed("a mask of a place that does not exist"))
     }
 
     pub fn handle_key(&self, parties: &Parties, handle: &Handle) -> Key {
         self.proxy.store.key(&["handle", parties.agent.key(), &handle.kind, &handle.id])
+    }
+
+    /// What makes a handle the caller's. Nothing if it already is, with that label and for half that time yet.
+    pub fn opening(&self, parties: &Parties, grant: &Grant, now: Timestamp, op: fn(Key, Record) -> Op) -> Vec<Op> {
+        let (store, lifetime) = (&self.proxy.store, i64::from(grant.ttl_seconds) * 1000);
+        let (key, label_key, owner) = (
+            self.handle_key(parties, &grant.handle),
+            self.label_key(parties, &grant.handle),
+            self.owner(parties).fingerprint(),
+        );
+        let record = |value| Record::new(value, now.as_millisecond() + lifetime);
+        let label = if grant.label == 0 { Op::Remove(label_key) } else { Op::Put(label_key, record(grant.label)) };
+        match store.get(key, now).filter(|held| held.value == owner) {
+            Some(held)
+                if (lifetime / 2..=lifetime).contains(&(held.expires - now.as_millisecond()))
+                    && store.get(label_key, now).map_or(0, |label| label.value) == grant.label =>
+            {
+                Vec::new()
+            }
+            _ => vec![op(key, record(owner)), label],
+        }
     }
 
     pub fn label_key(&self, parties: &Parties, handle: &Handle) -> Key {
@@ -144,6 +166,8 @@ impl Exchange<'_> {
         let (handle, holds) = match test {
             Test::Permitted(question) => return self.ask(parties, question, &Support::default()).map(drop),
             Test::Callback(url) => return self.admit_callback(parties, url),
+            Test::PublicUrl(url) => return AllowList::admit_public(url).or_else(|_| self.admit_callback(parties, url)),
+            Test::PermittedFor((agent, question)) => return self.ask_for(parties, agent, question),
             Test::Possible(question) => return self.rule_out(parties, question),
             Test::Owns(handle) => (handle, holder(handle) == Some(self.owner(parties).fingerprint())),
             // In this order: the handle is stored before its opening ends.

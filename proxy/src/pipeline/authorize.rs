@@ -43,6 +43,10 @@ impl<'a> LookedUp<'a> {
     /// The first reply, if this is a retry and policy would still let it through.
     pub fn repeat(&self, exchange: &mut Exchange) -> Result<Option<Answer>, Refusal> {
         let Some(id) = self.id.as_ref().filter(|id| id.is_retry) else { return Ok(None) };
+        // Anyone who has seen such a message can send it again, and must not get its reply for that.
+        if self.request.parties.peer.is_outsider() || self.request.parties.identity.is_proved() {
+            return Err(Refusal::ReplayedId);
+        }
         let changes_state = exchange.action(&self.plan)?.changes_state;
         let kept = exchange.proxy.replies.find(id.key, id.short_digest(), changes_state).ok_or(Refusal::ReplyGone)?;
         // Its evidence and approvals are spent by now, so it is judged on what they were.
@@ -116,6 +120,10 @@ impl<'a> LookedUp<'a> {
             exchange.read_args(edited.as_ref(), &[])?;
             exchange.ask(parties, &plan.question, &case.support)?;
         }
+        for grant in &plan.takes {
+            let ops = exchange.opening(parties, grant, Timestamp::now(), Op::Hold);
+            case.spends.extend(ops.into_iter().map(|op| (op, Refusal::UnknownHandle(grant.handle.kind.clone()))));
+        }
         let changes_state = exchange.action(&plan)?.changes_state;
         Ok(Permitted { request, plan, id, changes_state, case, edited, announcement, reported, _proof: permit })
     }
@@ -128,6 +136,17 @@ impl<'a> Exchange<'a> {
 
     pub fn ask(&self, parties: &Parties, question: &Question, support: &Support) -> Result<Permit, Refusal> {
         self.snapshot.policies.decide(&self.route.plugin, &self.call(parties, support), question)
+    }
+
+    /// For a message that the agent will pass on to `recipient`.
+    pub fn ask_for(&self, parties: &Parties, recipient: &str, question: &Question) -> Result<(), Refusal> {
+        let slot = self.proxy.registry.find(self.snapshot.senders.owner(recipient).map_or(recipient, |name| name));
+        let (known, support) = (slot.and_then(|slot| self.snapshot.recipient(&slot.entry)), Support::default());
+        let call = self.call(parties, &support);
+        self.snapshot
+            .policies
+            .decide(&self.route.plugin, &Call { agent: known.as_deref().unwrap_or(call.agent), ..call }, question)
+            .map(drop)
     }
 
     pub fn rule_out(&self, parties: &Parties, question: &Question) -> Result<(), Refusal> {

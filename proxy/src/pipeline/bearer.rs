@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::bind::Identity;
 use super::identify::Parties;
 use super::{Exchange, Proxy};
 use crate::config::Credential;
@@ -81,30 +82,23 @@ impl Exchange<'_> {
                 (holder.peer, Some(proof), is_covered)
             }
             (None, Some(scope)) if accepts(Credential::Certificate) => (scope.peer.clone(), None, is_certified),
-            (None, None) if accepts(Credential::Anonymous) => {
-                if occasion == Occasion::Request {
-                    snapshot.guests.admit_source(self.decision.source)?;
-                }
+            (None, None) if accepts(Credential::Anonymous) || accepts(Credential::Signature) => {
                 (snapshot.guests.anonymous.clone(), None, true)
             }
             (None, _) => return Err(Refusal::NoCredential),
         };
-        self.recognise(&peer)?;
-        if occasion == Occasion::Request {
-            peer.limiter.check()?;
+
+        let (named, shown) = (slot.entry.id().clone(), Shown { proof, certificate: is_certified });
+        let (agent, identity) = (snapshot.agent(route, slot).await?, Identity::default());
+        let parties = Parties { sender: Sender::Peer, shown, agent, named, peer, registration: None, identity };
+        self.is_charged = occasion == Occasion::Renewal;
+        // The message itself may yet prove who sent it.
+        if !(parties.is_anonymous() && accepts(Credential::Signature)) {
+            self.settle(&parties)?;
         }
         if !is_covered {
             return Err(Refusal::KeyNotForAgent);
         }
-        let (named, shown) = (slot.entry.id().clone(), Shown { proof, certificate: is_certified });
-        let parties = Parties {
-            sender: Sender::Peer,
-            shown,
-            agent: snapshot.agent(route, slot).await?,
-            named,
-            peer,
-            registration: None,
-        };
         self.require_scopes(&parties, &[])?;
         Ok(parties)
     }

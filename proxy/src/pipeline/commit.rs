@@ -9,7 +9,7 @@ use super::Exchange;
 use super::authorize::Permitted;
 use super::identify::Parties;
 use crate::audit::{Outcome, Verdict};
-use crate::domain::Refusal;
+use crate::domain::{ANONYMOUS, Refusal};
 use crate::plugin::contract::{Position, Sender};
 use crate::store::{Account, CommitError, Conflict, Key, Op, Receipt, Record};
 
@@ -93,7 +93,8 @@ impl<'a> Permitted<'a> {
         }
         let record = Record { value: id.short_digest(), expires, sent: sent.clamp(1, u32::MAX.into()) as u32 };
         // An id is its sender's, by name. The message itself is claimed too, or renaming a peer would let it run again.
-        let message = self.changes_state.then(|| exchange.proxy.store.key(&["message", &const_hex::encode(id.digest)]));
+        let message = (self.changes_state && self.request.message.is_some())
+            .then(|| exchange.proxy.store.key(&["message", &const_hex::encode(id.digest)]));
         Some([id.key].into_iter().chain(message).map(move |key| Op::Claim(key, record)))
     }
 }
@@ -119,7 +120,8 @@ impl Exchange<'_> {
         }
         let replay = &self.snapshot.settings.replay;
         let capacity = if durable { replay.max_durable_records } else { replay.max_ids };
-        self.proxy.store.commit(Account::new(self.owner(parties), durable), ops, capacity.get() as usize, now).await
+        let payer = if parties.peer.is_outsider() { self.owner_named(ANONYMOUS) } else { self.owner(parties) };
+        self.proxy.store.commit(Account::new(payer, durable), ops, capacity.get() as usize, now).await
     }
 
     /// A gap is counted, never refused, so neither is a position that cannot be stored.

@@ -6,14 +6,14 @@ use jiff::Timestamp;
 
 use super::Exchange;
 use super::authenticate::Authenticated;
-use crate::domain::Refusal;
+use crate::domain::{Class, Refusal};
 use crate::plugin::Request;
 use crate::plugin::contract::{self, Fact, FactValue, Plan, Privacy, Question, Scrub, Sought, Verdict};
 use crate::policy::HTTP_REQUEST;
 use crate::route::HeaderSet;
 use crate::snapshot::Route;
 
-const MAX_NEEDS: usize = 3;
+pub const MAX_NEEDS: usize = 5;
 
 pub struct Described<'a> {
     request: Authenticated<'a>,
@@ -22,26 +22,62 @@ pub struct Described<'a> {
 
 impl<'a> Authenticated<'a> {
     pub async fn describe(mut self, exchange: &mut Exchange<'a>) -> Result<Described<'a>, Refusal> {
+        let mut plan = match self.settle_plan(exchange).await {
+            Ok(plan) => plan,
+            // Someone who may not call at all learns only that.
+            Err(refusal) if self.message.is_none() && refusal.class() != Class::Unauthenticated => {
+                return Err(exchange.settle(&self.parties).err().unwrap_or(refusal));
+            }
+            Err(refusal) => return Err(refusal),
+        };
+        exchange.learn(&plan.question, std::mem::take(&mut plan.notes))?;
+        plan.replay_id.iter().for_each(|id| exchange.note_id(id));
+        match &plan.claim {
+            Some(claim) => {
+                exchange.claim(&mut self.parties, claim)?;
+                exchange.note_own("tier", self.parties.peer.standing.tier.name().to_owned());
+            }
+            None if self.message.is_none() && !exchange.is_charged => exchange.settle(&self.parties)?,
+            None => {}
+        }
+        if let Some(sent) = plan.sent {
+            let (window, now) = (exchange.snapshot.settings.replay.window, Timestamp::now());
+            let sent = Timestamp::from_millisecond(sent)
+                .ok()
+                .filter(|sent| now.duration_since(*sent).unsigned_abs() <= window);
+            self.sent = sent.ok_or(Refusal::StaleTimestamp(window))?;
+        }
+        Ok(Described { request: self, plan })
+    }
+
+    async fn settle_plan(&mut self, exchange: &mut Exchange<'a>) -> Result<Plan, Refusal> {
         let (route, mut needs) = (exchange.route, 0);
         let mut context = exchange.context(&self.parties, Timestamp::now());
-        let mut plan = loop {
+        loop {
             let plan = match route.plugin.describe(context.clone(), Request::clone(&self.received)).await? {
                 Verdict::Refuse(refusal) => return Err(exchange.plugin_refusal(refusal)),
-                Verdict::Need(_) if needs == MAX_NEEDS => return Err(route.plugin.malformed("a fourth need")),
+                Verdict::Need(_) if needs == MAX_NEEDS => {
+                    return Err(route.plugin.malformed("more needs than a message may have"));
+                }
                 Verdict::Need(need) => {
                     needs += 1;
                     context.found.extend(Box::pin(exchange.consult(&self.parties, need)).await?);
                     continue;
                 }
-                Verdict::Unknown if self.message.is_some() => return Err(Refusal::NoRoute),
+                Verdict::Unknown | Verdict::Prove(_) if self.message.is_some() => return Err(Refusal::NoRoute),
+                Verdict::Prove(proof) => {
+                    exchange.prove(&mut self.parties, proof)?;
+                    context.caller = exchange.caller(&self.parties);
+                    continue;
+                }
                 Verdict::Unknown => plain_request(self.received.to_mut(), route),
                 Verdict::Proceed(plan) => plan,
             };
             let Some(body) = self.received.body.as_ref().filter(|_| context.privacy == Privacy::Due) else {
-                break plan;
+                return Ok(plan);
             };
             match exchange.scrub(&self.parties, body, &plan.scrubs).await {
-                Ok(None) => break plan,
+                Ok(None) => return Ok(plan),
                 Ok(Some(scrubbed)) => {
                     (self.received.to_mut().body, context.privacy) =
                         (Some(Arc::new(scrubbed.document)), Privacy::Scrubbed);
@@ -49,10 +85,7 @@ impl<'a> Authenticated<'a> {
                 }
                 Err(refusal) => return Err(exchange.learn(&plan.question, plan.notes).err().unwrap_or(refusal)),
             }
-        };
-        exchange.learn(&plan.question, std::mem::take(&mut plan.notes))?;
-        plan.replay_id.iter().for_each(|id| exchange.note_id(id));
-        Ok(Described { request: self, plan })
+        }
     }
 }
 
@@ -72,6 +105,10 @@ fn plain_request(request: &mut Request, route: &Route) -> Plan {
         edits: Vec::new(),
         header_edits: Vec::new(),
         scopes: Vec::new(),
+        query: None,
+        claim: None,
+        sent: None,
+        takes: Vec::new(),
         replay_id: None,
         limits: Vec::new(),
         intent: None,

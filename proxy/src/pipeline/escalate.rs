@@ -26,8 +26,8 @@ impl Exchange<'_> {
         if case.support.evidence.as_ref().is_some_and(|evidence| evidence.denied) {
             return Err(EvidenceFault::Denies.into());
         }
-        // Anonymous callers are one peer, so one could use what was approved for another.
-        if self.snapshot.policies.is_final(&denial) || parties.is_anonymous() {
+        // Anyone can be one of these, and could bury the approvers in requests.
+        if self.snapshot.policies.is_final(&denial) || parties.peer.is_outsider() {
             return Err(denial);
         }
         case.action_digest = case.action_digest.take().or_else(|| evidence::digest(&plan.intent.as_ref()?.text));

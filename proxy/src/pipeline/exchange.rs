@@ -46,6 +46,8 @@ pub struct Exchange<'a> {
     pub signer: Option<Signer>,
     /// The decision has a record already, so its end needs one whatever the refusal budget says.
     pub recorded: bool,
+    /// The request has been counted against its caller's rate.
+    pub is_charged: bool,
 }
 
 /// What goes back to the caller.
@@ -93,6 +95,7 @@ impl<'a> Exchange<'a> {
             named: if let Target::Agent(id, _) = &route.target { Some(id.clone()) } else { None },
             signer: None,
             recorded: false,
+            is_charged: false,
         }
     }
 
@@ -104,6 +107,12 @@ impl<'a> Exchange<'a> {
             document: parties.agent.prepared.document.clone(),
             sender: parties.sender,
             url: self.url.clone(),
+            upstream: self
+                .upstream(parties)
+                .ok()
+                .filter(|_| !self.route.plugin.manifest.well_known.is_empty())
+                .map(|upstream| upstream.url.to_string().into()),
+            caller: self.caller(parties),
             privacy: if self.route.posture.is_some() { Privacy::Due } else { Privacy::Off },
             wanted: self.snapshot.policies.wanted(&self.route.plugin),
             found: self.route.lookups.standing(),

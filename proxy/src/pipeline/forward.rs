@@ -32,7 +32,10 @@ impl<'a> Admitted<'a> {
             // A stream writes its own records.
             Ok(answer) if answer.stream.is_some() => {}
             Ok(answer) => {
-                if let Some(id) = &permitted.id {
+                let parties = &permitted.request.parties;
+                if let Some(id) =
+                    permitted.id.as_ref().filter(|_| !parties.peer.is_outsider() && !parties.identity.is_proved())
+                {
                     let support = permitted.case.support;
                     let support =
                         (support.evidence.is_some() || !support.approvals.is_empty()).then(|| Arc::new(support));

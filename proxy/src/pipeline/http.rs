@@ -18,7 +18,7 @@ use super::arrival::{Arrival, Via, find_route, source};
 use super::socket::is_upgrade;
 use super::{Answer, Proxy, Remote};
 use crate::domain::{Place, Refusal};
-use crate::route::{DECISION_HEADER, EVENT_STREAM, discard_body, is_json, read_body};
+use crate::route::{DECISION_HEADER, EVENT_STREAM, discard_body, is_any_json, is_json, read_body};
 
 pub const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
@@ -86,6 +86,7 @@ impl Proxy {
             .await
             .map_err(|_| Refusal::BodyTooSlow(limits.body_timeout))??;
         let place = self.requests.enter(limits.requests.get() as usize).ok_or(Refusal::TooManyRequests)?;
+        let is_json = if route.plugin.manifest.envelope.is_some() { is_json } else { is_any_json };
         if !bytes.is_empty() && !is_json(&head.headers) {
             return Err(Refusal::NotJson);
         }

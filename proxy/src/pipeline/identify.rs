@@ -5,10 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Exchange;
+use super::bind::Identity;
 use super::socket::Session;
 use crate::config::Credential;
 use crate::credential::{self, Message, Proof, Shown, Signer};
-use crate::domain::{ANONYMOUS, Name, PUBLIC, Refusal, Trust};
+use crate::domain::{ANONYMOUS, Name, PUBLIC, Refusal, Tier, Trust};
 use crate::plugin::contract::Sender;
 use crate::policy::{Party, Standing};
 use crate::registry::{Entry, Slot};
@@ -26,6 +27,7 @@ pub struct Parties {
     pub peer: Arc<Peer>,
     /// The pre-registration whose key signed the message.
     pub registration: Option<Name>,
+    pub identity: Identity,
 }
 
 impl Parties {
@@ -71,7 +73,15 @@ impl<'a> Exchange<'a> {
         if !is_covered {
             return Err(Refusal::KeyNotForAgent);
         }
-        Ok(Parties { sender: Sender::Peer, shown, agent, named, peer: scope.peer.clone(), registration: None })
+        Ok(Parties {
+            sender: Sender::Peer,
+            shown,
+            agent,
+            named,
+            peer: scope.peer.clone(),
+            registration: None,
+            identity: Identity::default(),
+        })
     }
 
     pub async fn identify_agent(
@@ -89,6 +99,7 @@ impl<'a> Exchange<'a> {
                 id: Name::literal("unauthenticated"),
                 compartment: Name::literal(PUBLIC),
                 trust: Trust::Discovered,
+                tier: Tier::Public,
                 tags: Vec::new(),
             };
             let agent =
@@ -100,6 +111,7 @@ impl<'a> Exchange<'a> {
                 named,
                 peer,
                 registration: None,
+                identity: Identity::default(),
             });
         }
         // What a stranger announced stands in nobody's way.
@@ -140,7 +152,15 @@ impl<'a> Exchange<'a> {
         }
         self.decision.agent = Some(agent.slot.entry.id().clone());
         self.admit_caller(&agent.as_peer)?;
-        Ok(Parties { sender: Sender::Agent, shown: Shown::only(Proof::Hmac), agent, named, peer, registration })
+        Ok(Parties {
+            sender: Sender::Agent,
+            shown: Shown::only(Proof::Hmac),
+            agent,
+            named,
+            peer,
+            registration,
+            identity: Identity::default(),
+        })
     }
 
     /// The upstream of a WebSocket can be only the other half of the pair that the caller proved.
@@ -157,7 +177,7 @@ impl<'a> Exchange<'a> {
         let shown = Shown { proof: signer.as_ref().map(|_| Proof::Hmac), certificate: false };
         self.signer = signer;
         let (agent, named) = self.subject(message, Some(slot)).await?;
-        let parties = Parties { sender, shown, agent, named, peer, registration: None };
+        let parties = Parties { sender, shown, agent, named, peer, registration: None, identity: Identity::default() };
         self.admit_caller(parties.caller())?;
         Ok(parties)
     }

@@ -51,7 +51,12 @@ impl<'a> Described<'a> {
             return Ok(Some(LookedUp { request, plan, id: None, _proof: () }));
         };
         let store = &exchange.proxy.store;
-        let key = store.key(&["id", request.parties.caller().key(), id]);
+        // A signed message is the same message under whatever credential it comes.
+        let key = match (&request.parties.identity.id, &plan.claim) {
+            (Some(sender), _) => store.key(&["id of a sender", sender, id]),
+            (None, Some(claim)) => store.key(&["id of a stranger", &claim.id, id]),
+            (None, None) => store.key(&["id", request.parties.caller().key(), id]),
+        };
         let of_body = || Sha256::digest(exchange.request.body.as_deref().map_or("", Document::text)).into();
         let digest = request.message.as_ref().map_or_else(of_body, Message::digest);
         let was_forwarded = || match store.get(key, Timestamp::now()) {

@@ -5,6 +5,7 @@ mod arrival;
 mod authenticate;
 mod authorize;
 mod bearer;
+mod bind;
 mod commit;
 mod consult;
 mod describe;

@@ -14,7 +14,7 @@ use crate::plugin::{Rejection, Request};
 use crate::snapshot::Snapshot;
 
 /// A larger body is cut down before a plugin sees it, since anyone may have sent it.
-const MAX_SHOWN_BYTES: usize = 16 << 10;
+pub const MAX_SHOWN_BYTES: usize = 16 << 10;
 const MAX_SHOWN_MEMBERS: usize = 32;
 
 impl Exchange<'_> {
@@ -30,9 +30,7 @@ impl Exchange<'_> {
     }
 
     pub async fn word(&self, refusal: &Refusal) -> Answer {
-        let body = self.request.body.as_ref().and_then(|body| {
-            if body.text().len() > MAX_SHOWN_BYTES { outline(body).map(Arc::new) } else { Some(body.clone()) }
-        });
+        let body = self.request.body.as_ref().and_then(shown);
         let rejection = Rejection {
             class: refusal.class(),
             code: if let Refusal::UnknownHandle(kind) = refusal { kind } else { refusal.code() }.to_owned(),
@@ -42,6 +40,7 @@ impl Exchange<'_> {
             challenge: self.decision.challenge.map(|id| id.to_string()),
             approval: self.decision.approval.map(|id| id.to_string()),
             agent: self.named.as_deref().unwrap_or_default().to_owned(),
+            settings: self.route.settings.clone(),
             request: Request { body, ..self.request.clone() },
         };
         let worded = self.route.plugin.refuse(rejection).await.and_then(|response| self.sign_response(response));
@@ -91,6 +90,11 @@ impl Proxy {
     }
 }
 
+/// As much of a body as wording a refusal needs.
+pub fn shown(body: &Arc<Document>) -> Option<Arc<Document>> {
+    if body.text().len() > MAX_SHOWN_BYTES { outline(body).map(Arc::new) } else { Some(body.clone()) }
+}
+
 /// The short members of a body's top level.
 fn outline(body: &Document) -> Option<Document> {
     let is_short = |length: usize| length <= MAX_SHOWN_BYTES / MAX_SHOWN_MEMBERS;
@@ -109,7 +113,7 @@ fn plain(refusal: &Refusal, decision: &Decision) -> Answer {
         Class::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Class::NotFound | Class::UnknownHandle => (StatusCode::NOT_FOUND, "not_found"),
         Class::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
-        Class::Replayed => (StatusCode::CONFLICT, "replayed"),
+        Class::Replayed | Class::Stale => (StatusCode::CONFLICT, "replayed"),
         Class::Denied | Class::NotEnrolled | Class::OutOfScope | Class::Misdirected => {
             (StatusCode::FORBIDDEN, "denied")
         }

@@ -14,14 +14,27 @@ use super::{Answer, Exchange};
 use crate::domain::{Place, Refusal};
 use crate::plugin;
 use crate::policy::HTTP_REQUEST;
-use crate::route::{DECISION_HEADER, EVENT_STREAM, PEER_HEADER, has_type, header_text, is_compressed, is_json};
-use crate::upstream::{Events, Outgoing, Reply, SendError, Upstream};
+use crate::route::{
+    DECISION_HEADER, EVENT_STREAM, IDENTITY_HEADER, PEER_HEADER, TIER_HEADER, has_type, header_text, is_any_json,
+    is_compressed,
+};
+use crate::upstream::{Events, Outgoing, Reply, SendError, Upstream, parse_reply};
+
+/// What such a request asks for is held for as long as its stream lasts.
+const MAX_ENDLESS_BYTES: usize = 64 << 10;
 
 impl Permitted<'_> {
     pub(super) async fn relay(&mut self, exchange: &mut Exchange<'_>) -> Result<Answer, Refusal> {
         let (upstream, parties) = (exchange.upstream(&self.request.parties)?, &self.request.parties);
+        // A caller may hold fewer of the upstream's places than are still free, so one alone takes half at most.
+        let share = parties.caller().limiter.requests.enter(upstream.free_places()).ok_or(Refusal::UpstreamBusy)?;
         let (turn, places) =
             (upstream.reserve()?, self.plan.endless.then(|| exchange.stream_places(parties)).transpose()?);
+        if self.plan.endless
+            && self.request.received.body.as_ref().is_some_and(|body| body.text().len() > MAX_ENDLESS_BYTES)
+        {
+            return Err(Refusal::BodyTooLarge(MAX_ENDLESS_BYTES));
+        }
         let sending = upstream.open_endpoint(self.outgoing(exchange, upstream)?);
         let _opening = self
             .plan
@@ -41,9 +54,11 @@ impl Permitted<'_> {
                 Refusal::UpstreamFailed(_) => refusal,
                 other => Refusal::BadReply(status.as_u16(), Box::new(other)),
             })?;
-        // A stream with no end of its own would soon take all of the upstream's places.
-        let held = places.ok_or(turn);
-        answer.stream = events.map(|events| Box::new(Stream::new(events, status, self, exchange, held)));
+        if let Some(events) = events {
+            // Its request has run, so a stream that finds no place of its own keeps the request's.
+            let held = places.or_else(|| exchange.stream_places(parties).ok()).ok_or((turn, share));
+            answer.stream = Some(Box::new(Stream::new(events, status, self, exchange, held)));
+        }
         Ok(answer)
     }
 
@@ -57,7 +72,13 @@ impl Permitted<'_> {
         headers.extend(body.map(|_| (header::CONTENT_TYPE, JSON)));
         exchange.add_own_headers(&self.request.parties, upstream, &mut headers);
         let body = body.map_or_else(Bytes::new, |body| Bytes::copy_from_slice(body.text().as_bytes()));
-        Ok(Outgoing { method: received.method.clone(), target: upstream.target(&received.target)?, headers, body })
+        let path = received.target.split('?').next().unwrap_or_default();
+        let target = match self.plan.query.as_deref() {
+            None => upstream.target(&received.target),
+            Some("") => upstream.target(path),
+            Some(query) => upstream.target(&[path, "?", query].concat()),
+        }?;
+        Ok(Outgoing { method: received.method.clone(), target, headers, body })
     }
 
     async fn bring_back(
@@ -105,7 +126,7 @@ impl Permitted<'_> {
             _ if is_stream => None,
             _ => match reply.whole(limit).await? {
                 bytes if bytes.is_empty() => None,
-                bytes if is_json(&reply.headers) => Some(Document::parse(bytes)?),
+                bytes if is_any_json(&reply.headers) => Some(parse_reply(bytes)?),
                 // Words that cannot be inspected are left out. The status says enough.
                 _ if !status.is_success() || self.plan.notification => None,
                 _ => return Err(Refusal::NotJson),
@@ -141,6 +162,10 @@ impl Exchange<'_> {
             .posture
             .map(|_| header_text(&self.proxy.audit.pseudonyms.alias(parties.agent.key(), caller.key())));
         headers.insert(PEER_HEADER, alias.unwrap_or_else(|| caller.header.clone()));
+        if self.route.plugin.manifest.names_senders {
+            headers.insert(TIER_HEADER, HeaderValue::from_static(caller.standing.tier.name()));
+            headers.extend(parties.identity.id.as_deref().map(|id| (IDENTITY_HEADER, header_text(id))));
+        }
         headers.insert(DECISION_HEADER, decision_header(self.decision.id));
         headers.extend(upstream.token_for(caller.key()).cloned());
     }

@@ -8,6 +8,7 @@ use http::{HeaderMap, StatusCode, header};
 use jiff::Timestamp;
 
 use super::authorize::{Case, Permitted};
+use super::describe::MAX_NEEDS;
 use super::identify::Parties;
 use super::{Answer, Exchange};
 use crate::credential::{Message, Signer};
@@ -15,7 +16,7 @@ use crate::domain::Refusal;
 use crate::plugin::Reply;
 use crate::plugin::contract::{Effect, Envelope, Plan, Release, ReplyVerdict, Shape};
 use crate::route::is_json;
-use crate::store::{Op, Record};
+use crate::store::{CommitError, Conflict, Op};
 use crate::upstream::Incoming;
 
 impl Permitted<'_> {
@@ -65,11 +66,15 @@ impl Exchange<'_> {
     }
 
     pub async fn review(&mut self, parties: &Parties, plan: &Plan, reply: Reply) -> Result<Release, Refusal> {
-        let (context, memo) = (self.context(parties, Timestamp::now()), plan.memo.clone().unwrap_or_default());
-        match self.route.plugin.review(context, reply, memo).await? {
-            ReplyVerdict::Refuse(refusal) => Err(self.plugin_refusal(refusal)),
-            ReplyVerdict::Proceed(release) => Ok(release),
+        let (mut context, memo) = (self.context(parties, Timestamp::now()), plan.memo.clone().unwrap_or_default());
+        for _ in 0..=MAX_NEEDS {
+            match self.route.plugin.review(context.clone(), reply.clone(), memo.clone()).await? {
+                ReplyVerdict::Refuse(refusal) => return Err(self.plugin_refusal(refusal)),
+                ReplyVerdict::Need(wants) => context.found.extend(Box::pin(self.find(parties, &wants, true)).await?),
+                ReplyVerdict::Proceed(release) => return Ok(release),
+            }
         }
+        Err(self.route.plugin.malformed("more needs than a message may have"))
     }
 
     /// The reply as the caller gets it.
@@ -109,15 +114,8 @@ impl Exchange<'_> {
         let mut ops = Vec::new();
         for effect in effects {
             match effect {
-                Effect::OpenHandle(grant) => {
-                    let record = |value| Record::new(value, now.as_millisecond() + i64::from(grant.ttl_seconds) * 1000);
-                    ops.push(Op::Put(
-                        self.handle_key(parties, &grant.handle),
-                        record(self.owner(parties).fingerprint()),
-                    ));
-                    let label = self.label_key(parties, &grant.handle);
-                    ops.push(if grant.label == 0 { Op::Remove(label) } else { Op::Put(label, record(grant.label)) });
-                }
+                Effect::OpenHandle(grant) => ops.extend(self.opening(parties, &grant, now, Op::Hold)),
+                Effect::MoveHandle(grant) => ops.extend(self.opening(parties, &grant, now, Op::Put)),
                 Effect::CloseHandle(handle) => {
                     ops.extend([self.handle_key(parties, &handle), self.label_key(parties, &handle)].map(Op::Remove))
                 }
@@ -127,7 +125,10 @@ impl Exchange<'_> {
             }
         }
         if !ops.is_empty() {
-            Box::pin(self.commit(parties, true, &ops, now)).await?;
+            Box::pin(self.commit(parties, true, &ops, now)).await.map_err(|error| match error {
+                CommitError::Conflict(Conflict::Taken { .. }) => Refusal::HandleTaken,
+                other => other.into(),
+            })?;
         }
         Ok(reply.map(|reply| self.amend(reply, &edits)).transpose()?.flatten())
     }

@@ -1,4 +1,5 @@
-//! The proxy's own endpoints as a resource server: metadata (RFC 9728), challenges (RFC 6750) and revocation (RFC 7009).
+//! The proxy's own endpoints as a resource server: metadata (RFC 9728), challenges (RFC 6750), revocation (RFC 7009),
+//! and the keys that sign cards.
 
 use std::time::Duration;
 
@@ -20,11 +21,12 @@ use crate::upstream::split_url;
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 const REVOCATION_PATH: &str = "/.well-known/hornwork/revoke";
+const KEYS_PATH: &str = "/.well-known/hornwork/jwks";
 const MAX_FORM_BYTES: usize = 32 << 10;
 
 impl Proxy {
     pub(super) fn is_own_endpoint(head: &Parts) -> bool {
-        head.uri.path().starts_with(METADATA_PATH) || head.uri.path().starts_with(REVOCATION_PATH)
+        [METADATA_PATH, REVOCATION_PATH, KEYS_PATH].iter().any(|own| head.uri.path().starts_with(own))
     }
 
     pub(super) async fn serve_own(&self, head: &Parts, body: &mut Incoming, remote: &Remote) -> (Answer, Uuid) {
@@ -35,6 +37,10 @@ impl Proxy {
             match (&head.method, path.strip_prefix(METADATA_PATH), path.strip_prefix(REVOCATION_PATH)) {
                 (&Method::GET, Some(resource), _) => self.metadata(&snapshot, head, resource).await,
                 (&Method::POST, _, Some(resource)) => self.revoke(&snapshot, head, resource, body, &decision).await,
+                (&Method::GET, ..) if let Some(resource) = path.strip_prefix(KEYS_PATH) => {
+                    let key = self.resource(&snapshot, head, resource)?.0.card_key.as_ref().ok_or(Refusal::NoRoute)?;
+                    Ok(Answer::new(StatusCode::OK, json!({"keys": [key.public]}).to_string()))
+                }
                 _ => Err(Refusal::NoRoute),
             }
         };
@@ -122,13 +128,21 @@ impl Proxy {
 }
 
 impl Exchange<'_> {
+    /// Where the key that signs this route's cards is published.
+    pub fn keys_url(&self) -> String {
+        own_url(KEYS_PATH, &self.url)
+    }
+
     /// The `WWW-Authenticate` for a refusal on a route that takes bearer tokens.
     pub fn challenge(&self, refusal: &Refusal) -> Option<HeaderValue> {
         let has_issuers = !self.route.admission.issuers.is_empty();
         let (error, scope) = match refusal {
             Refusal::OutOfScope(needed) => (Some("insufficient_scope"), needed.clone()),
             Refusal::Token(_) | Refusal::MixedCredentials => (Some("invalid_token"), scopes(self.route).join(" ")),
-            Refusal::NoCredential => (None, scopes(self.route).join(" ")),
+            Refusal::NoCredential
+            | Refusal::ForeignIdentity
+            | Refusal::BadSignature
+            | Refusal::ManifestUnfetched(_) => (None, scopes(self.route).join(" ")),
             _ => return None,
         };
         let metadata = own_url(METADATA_PATH, &self.url);

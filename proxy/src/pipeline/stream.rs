@@ -1,13 +1,14 @@
 //! An open stream of events. Each is judged on the snapshot of its own moment, and so is the stream while it is idle.
 //! Between events it holds no snapshot and no plugin instance.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use hornwork_json::Document;
 use http::request::Parts;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -16,14 +17,17 @@ use uuid::Uuid;
 use super::arrival::{Arrival, Via, find_route};
 use super::authorize::{Case, Permitted};
 use super::bearer::Occasion;
+use super::bind::Identity;
 use super::identify::Parties;
+use super::refuse::{MAX_SHOWN_BYTES, shown};
 use super::{Exchange, Proxy, Remote};
 use crate::audit::{Decision, Outcome, Verdict};
+use crate::config::Arg;
 use crate::domain::{Name, Place, Refusal};
 use crate::plugin::contract::{Condition, Otherwise, Plan, Post, Test};
 use crate::plugin::{Reply, Request};
 use crate::policy::Particulars;
-use crate::upstream::{Event, Events};
+use crate::upstream::{Event, Events, parse_reply};
 
 /// Expiries are noticed within this time. Reloads and restrictions are noticed at once.
 const RENEW_EVERY: Duration = Duration::from_millis(900);
@@ -38,13 +42,17 @@ pub struct Stream {
     _held: Held,
 }
 
-/// A place among the streams with no end of their own, or else among the upstream's requests.
-pub type Held = Result<[Place; 2], OwnedSemaphorePermit>;
+/// A place among the streams, or else among the upstream's requests.
+pub type Held = Result<[Place; 2], (OwnedSemaphorePermit, Place)>;
 
 /// What the stream was admitted as.
 struct Judged {
     status: StatusCode,
     request: Request,
+    /// Its body was too large to keep, so `args` cannot be read again.
+    is_cut: bool,
+    args: BTreeMap<Name, Arg>,
+    identity: Identity,
     plan: Plan,
     case: Case,
     particulars: Particulars,
@@ -66,8 +74,11 @@ impl Stream {
         let body = permitted.edited.take().map(Arc::new).or(received.body.clone());
         let judged = Judged {
             status,
-            request: Request { body, ..Request::clone(received) },
-            plan: Plan { intent: None, edits: Vec::new(), ..permitted.plan.clone() },
+            is_cut: body.as_ref().is_some_and(|body| body.text().len() > MAX_SHOWN_BYTES),
+            request: Request { body: body.as_ref().and_then(shown), ..Request::clone(received) },
+            args: exchange.route.args.clone(),
+            identity: permitted.request.parties.identity.clone(),
+            plan: Plan { intent: None, edits: Vec::new(), scrubs: Vec::new(), ..permitted.plan.clone() },
             case: std::mem::take(&mut permitted.case),
             particulars: exchange.particulars.clone(),
             decision: exchange.decision.clone(),
@@ -167,7 +178,7 @@ impl Judged {
                 // A caller who waits for an answer gets the refusal as the last event.
                 let worded = Box::pin(exchange.word(&refusal)).await;
                 proxy.record_refusal(&mut exchange.decision, &refusal, self.status, true);
-                let data = String::from_utf8(worded.body.into()).ok().filter(|_| self.request.body.is_some());
+                let data = String::from_utf8(worded.body.into()).ok().filter(|_| self.request.method != Method::GET);
                 (data.map(|data| Event { data: Some(data), ..Event::default() }), true)
             }
         };
@@ -180,12 +191,18 @@ impl Judged {
         if exchange.route.plugin.manifest.envelope.is_some() {
             return Err(Refusal::RouteChanged);
         }
-        let parties = exchange.identify_bearer(Occasion::Renewal, Timestamp::now()).await?;
+        let mut parties = exchange.identify_bearer(Occasion::Renewal, Timestamp::now()).await?;
+        exchange.adopt(&mut parties, self.identity.clone())?;
         if names(exchange, &parties) != self.names {
             return Err(Refusal::RouteChanged);
         }
         exchange.require_scopes(&parties, &self.plan.scopes)?;
-        exchange.read_args(self.request.body.as_deref(), &[])?;
+        if exchange.route.args != self.args {
+            exchange.read_args(
+                Some(self.request.body.as_deref()).filter(|_| !self.is_cut).ok_or(Refusal::RouteChanged)?,
+                &[],
+            )?;
+        }
         exchange.ask(&parties, &self.plan.question, &self.case.support)?;
         exchange.test_conditions(&parties, &self.plan.conditions)?;
         Ok(parties)
@@ -198,7 +215,7 @@ impl Judged {
         mut event: Event,
     ) -> Result<Option<Event>, Refusal> {
         if let Some(data) = event.data.take_if(|data| !data.trim().is_empty()) {
-            event.data = match Document::parse(data) {
+            event.data = match parse_reply(data) {
                 Ok(body) if exchange.must_review(&self.plan, self.status, Some(&body)) => {
                     Box::pin(self.review(exchange, parties, body)).await?
                 }

@@ -7,7 +7,7 @@ use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
 use super::contract::{self, Cause, HeaderParam as Header, lend};
-use crate::domain::{Class, Name};
+use crate::domain::{Class, Name, Tier};
 
 #[derive(Clone)]
 pub struct Context {
@@ -17,9 +17,26 @@ pub struct Context {
     pub document: Arc<Document>,
     pub sender: contract::Sender,
     pub url: Arc<str>,
+    pub upstream: Option<Arc<str>>,
+    pub caller: Option<Caller>,
     pub privacy: contract::Privacy,
     pub wanted: Arc<[String]>,
     pub found: Vec<Found>,
+}
+
+#[derive(Clone)]
+pub struct Caller {
+    pub tier: Tier,
+    pub name: Name,
+    pub identities: Arc<[Name]>,
+    pub has_proved: bool,
+}
+
+/// The parts of a context that the contract wants as slices.
+pub(super) struct Lists<'a> {
+    wanted: Vec<&'a str>,
+    found: Vec<contract::Found<'a>>,
+    identities: Vec<&'a str>,
 }
 
 #[derive(Clone)]
@@ -30,6 +47,7 @@ pub struct Found {
     pub label: u64,
 }
 
+#[derive(Clone)]
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
@@ -56,36 +74,46 @@ pub struct Rejection {
     pub approval: Option<String>,
     pub now: Timestamp,
     pub agent: String,
+    pub settings: Arc<Document>,
     pub request: Request,
 }
 
 impl Context {
-    pub(super) fn lists(&self) -> (Vec<&str>, Vec<contract::Found<'_>>) {
+    pub(super) fn lists(&self) -> Lists<'_> {
         let found = self.found.iter().map(|Found { name, status, content, label }| contract::Found {
             name,
             status: status.as_u16(),
             content: content.as_deref().map(lend),
             label: *label,
         });
-        (self.wanted.iter().map(String::as_str).collect(), found.collect())
+        let identities = self.caller.iter().flat_map(|caller| &*caller.identities).map(|id| &**id).collect();
+        Lists { wanted: self.wanted.iter().map(String::as_str).collect(), found: found.collect(), identities }
     }
 
-    pub(super) fn lend<'a>(
-        &'a self,
-        (wanted, found): &'a (Vec<&'a str>, Vec<contract::Found<'a>>),
-    ) -> contract::Context<'a> {
+    pub(super) fn lend<'a>(&'a self, Lists { wanted, found, identities }: &'a Lists<'a>) -> contract::Context<'a> {
         contract::Context {
             now: self.now.as_millisecond(),
             agent: &self.agent,
-            settings: (self.settings.root().members().len() > 0).then(|| lend(&self.settings)),
+            settings: lend_settings(&self.settings),
             document: lend(&self.document),
             sender: self.sender,
             url: &self.url,
+            upstream: self.upstream.as_deref(),
+            caller: self.caller.as_ref().map(|Caller { tier, name, has_proved, .. }| contract::Caller {
+                tier: (*tier).into(),
+                name,
+                identities,
+                has_proved: *has_proved,
+            }),
             privacy: self.privacy,
             wanted,
             found,
         }
     }
+}
+
+fn lend_settings(settings: &Document) -> Option<contract::Json<'_>> {
+    (settings.root().members().len() > 0).then(|| lend(settings))
 }
 
 pub(super) fn lend_headers(headers: &HeaderMap) -> Vec<Header<'_>> {
@@ -115,6 +143,7 @@ impl Rejection {
             Class::NotFound => Cause::NotFound,
             Class::Unauthenticated => Cause::Unauthenticated,
             Class::Replayed => Cause::Replayed,
+            Class::Stale => Cause::Stale,
             Class::Denied => Cause::Denied,
             Class::OutOfScope => Cause::OutOfScope,
             Class::Misdirected => Cause::Misdirected,
@@ -135,7 +164,28 @@ impl Rejection {
             approval: self.approval.as_deref(),
             now: self.now.as_millisecond(),
             agent,
+            settings: lend_settings(&self.settings),
             request: self.request.lend(headers),
         }
+    }
+}
+
+impl From<Tier> for contract::Tier {
+    fn from(tier: Tier) -> Self {
+        match tier {
+            Tier::Public => Self::Public,
+            Tier::Verified => Self::Verified,
+            Tier::Trusted => Self::Trusted,
+            Tier::Owned => Self::Owned,
+        }
+    }
+}
+
+impl From<contract::Tier> for Tier {
+    fn from(tier: contract::Tier) -> Self {
+        [Self::Verified, Self::Trusted, Self::Owned]
+            .into_iter()
+            .find(|ours| contract::Tier::from(*ours) == tier)
+            .unwrap_or(Self::Public)
     }
 }

@@ -12,7 +12,7 @@ use hornwork_json::Document;
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
 
-pub use input::{Context, Found, Rejection, Reply, Request};
+pub use input::{Caller, Context, Found, Rejection, Reply, Request};
 pub use sandbox::{Compiled, Sandbox};
 pub use validator::bindings::exports::hornwork::plugin::reader::{Outcome, Recommendation};
 pub use validator::{Anchor, Reading, Validator};
@@ -24,7 +24,9 @@ use crate::config;
 use crate::domain::{Name, PluginFault, Refusal};
 
 /// The components that the binary carries, as `scripts/build-components` made them.
-pub const BUILT_IN: [(&str, &[u8]); 6] = [
+pub const BUILT_IN: [(&str, &[u8]); 8] = [
+    ("a2a", include_bytes!("../../components/a2a.wasm")),
+    ("amp", include_bytes!("../../components/amp.wasm")),
     ("mcp", include_bytes!("../../components/mcp.wasm")),
     ("ammp", include_bytes!("../../components/ammp.wasm")),
     ("samp", include_bytes!("../../components/samp.wasm")),

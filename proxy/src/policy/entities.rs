@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use cedar_policy::{Entity, EntityId, EntityTypeName, EntityUid, RestrictedExpression as Expression};
 
 use crate::credential::Shown;
-use crate::domain::{Name, Trust};
+use crate::domain::{Name, Tier, Trust};
 
 const UNDECLARED: &str = "undeclared";
 pub const AUTONOMY_CLASSES: [&str; 4] = ["advisory", "operational-readonly", "operational-write", "critical-write"];
@@ -15,8 +15,8 @@ pub const AUTONOMY_CLASSES: [&str; 4] = ["advisory", "operational-readonly", "op
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 
 #[expect(clippy::expect_used, reason = "the core schema's own type names")]
-static TYPES: LazyLock<[EntityTypeName; 4]> =
-    LazyLock::new(|| ["Peer", "Agent", "Trust", "Autonomy"].map(|name| name.parse().expect("an identifier")));
+static TYPES: LazyLock<[EntityTypeName; 5]> =
+    LazyLock::new(|| ["Peer", "Agent", "Trust", "Autonomy", "Tier"].map(|name| name.parse().expect("an identifier")));
 
 /// One side of a call.
 pub struct Party {
@@ -36,6 +36,7 @@ pub struct Standing {
     pub id: Name,
     pub compartment: Name,
     pub trust: Trust,
+    pub tier: Tier,
     /// A peer's roles, or an agent's labels.
     pub tags: Vec<String>,
 }
@@ -49,16 +50,21 @@ pub struct Traits {
 
 impl Party {
     pub fn peer(standing: &Standing, shown: Shown, scopes: &[String]) -> Self {
-        let [peer, ..] = &*TYPES;
+        let [peer, .., tier] = &*TYPES;
         Self::new(
             peer,
             standing,
-            [("roles", strings(&standing.tags)), ("credentials", strings(&shown.names())), ("scopes", strings(scopes))],
+            [
+                ("roles", strings(&standing.tags)),
+                ("credentials", strings(&shown.names())),
+                ("scopes", strings(scopes)),
+                ("tier", Expression::new_entity_uid(uid(tier, standing.tier.name()))),
+            ],
         )
     }
 
     pub fn agent(standing: &Standing, traits: &Traits) -> Self {
-        let [_, agent, _, autonomy] = &*TYPES;
+        let [_, agent, _, autonomy, _] = &*TYPES;
         let attributes = [
             ("labels", strings(&standing.tags)),
             ("autonomy", Expression::new_entity_uid(uid(autonomy, traits.autonomy.as_deref().unwrap_or(UNDECLARED)))),
@@ -73,7 +79,7 @@ impl Party {
         standing: &Standing,
         own: impl IntoIterator<Item = (&'a str, Expression)>,
     ) -> Self {
-        let [_, _, trust, _] = &*TYPES;
+        let [_, _, trust, ..] = &*TYPES;
         let shared = [
             ("compartment", Expression::new_string(standing.compartment.to_string())),
             ("trust", Expression::new_entity_uid(uid(trust, standing.trust.name()))),

@@ -10,7 +10,7 @@ use miette::Diagnostic;
 
 use super::facts;
 use crate::config::{ConfigFile, Problem, Problems, Settings, Sources, Text};
-use crate::domain::{ANONYMOUS, nearest};
+use crate::domain::{ANONYMOUS, SIGNED, nearest};
 use crate::plugin::Plugin;
 
 const CORE_BASELINE: &str = include_str!("../../policies/core/baseline.cedar");
@@ -95,7 +95,7 @@ impl Rules {
                 let known: Vec<_> = match named.type_name().to_string().as_str() {
                     _ if may_enrol(id) => continue,
                     "Agent" if settings.fleets.values().any(|fleet| &*fleet.manager == id) => continue,
-                    "Peer" if settings.agents.contains_key(id) || id == ANONYMOUS => continue,
+                    "Peer" if settings.agents.contains_key(id) || id == ANONYMOUS || id.starts_with(SIGNED) => continue,
                     "Peer" if id.split_once(':').is_some_and(|(issuer, _)| settings.oauth.contains_key(issuer)) => {
                         continue;
                     }

@@ -116,13 +116,17 @@ impl Walk<'_> {
     ) -> Result<(), Refusal> {
         let rule = rules.and_then(|rules| rules.here).or(inherited).filter(|rule| rule.sought != Sought::Nothing);
         let below = rules.map(|rules| &rules.below).filter(|below| !below.is_empty());
+        // `progressToken` is no hint that an id is a secret.
+        let name = if rules.and_then(|rules| rules.here).is_some_and(|own| own.refuses) { "" } else { name };
         let changed = match (value.kind(), rule) {
             (_, None) if below.is_none() => None,
             (Json::Object, _) => {
                 for (name, member) in value.members() {
                     let own = below.and_then(|below| below.get(name));
-                    // A name that has a rule is one that the plugin knows.
-                    if let (Some(rule), None) = (rule, own) {
+                    // A plain name that has a rule is one that the plugin knows.
+                    if let Some(rule) = rule.filter(|_| {
+                        own.is_none() || !name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-./".contains(&byte))
+                    }) {
                         changes.extend(self.text("", name, rule)?.map(|text| (member.name().span(), text)));
                     }
                     self.visit(member, name, own, rule, changes)?;
@@ -141,7 +145,7 @@ impl Walk<'_> {
                 }
                 None
             }
-            (Json::String, Some(rule)) => self.string(name, value.as_str().unwrap_or_default(), rule)?,
+            (Json::String, Some(rule)) => self.string(name, value.as_str().unwrap_or_default(), rules, rule)?,
             (Json::Number, Some(rule)) if value.raw().len() >= SHORTEST_NUMBER => self.text(name, value.raw(), rule)?,
             _ => None,
         };
@@ -149,14 +153,20 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// A string that holds JSON still does afterwards.
-    fn string(&mut self, name: &str, text: &str, rule: &Scrub) -> Result<Option<String>, Refusal> {
+    /// A string that holds JSON still does afterwards, and a rule's pointer may lead on into it.
+    fn string(
+        &mut self,
+        name: &str,
+        text: &str,
+        rules: Option<&Rules>,
+        rule: &Scrub,
+    ) -> Result<Option<String>, Refusal> {
         let may_be_json = self.embedding < MAX_EMBEDDING && text.starts_with(['{', '[']);
         let Some(embedded) = may_be_json.then(|| Document::parse(text).ok()).flatten() else {
             return self.text(name, text, rule);
         };
         self.embedding += 1;
-        let rewritten = self.rewrite(&embedded, None, Some(rule));
+        let rewritten = self.rewrite(&embedded, rules, Some(rule));
         self.embedding -= 1;
         rewritten
     }
@@ -169,8 +179,7 @@ impl Walk<'_> {
             return Ok(None);
         };
         // Under `password` or `phone`, a value is one whatever it looks like.
-        let hint =
-            Some(name).filter(|name| (1..=LONGEST_HINT).contains(&name.len()) && rule.sought != Sought::Patterns);
+        let hint = Some(name).filter(|name| (1..=LONGEST_HINT).contains(&name.len()));
         self.hinted.clear();
         self.hinted.extend(hint.into_iter().flat_map(|name| [name, ": "]));
         let hint_length = self.hinted.len();

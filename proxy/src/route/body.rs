@@ -55,6 +55,14 @@ pub fn is_json(headers: &HeaderMap) -> bool {
     has_type(headers, "application/json") && !is_compressed(headers)
 }
 
+/// The same, or a type such as `application/a2a+json` (RFC 6839).
+pub fn is_any_json(headers: &HeaderMap) -> bool {
+    let essence =
+        headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next()).map(str::trim);
+    let suffixed = essence.filter(|essence| essence.starts_with("application/") && essence.ends_with("+json"));
+    has_type(headers, suffixed.unwrap_or("application/json")) && !is_compressed(headers)
+}
+
 /// Whether there is one Content-Type, of this kind and with no other encoding than UTF-8.
 pub fn has_type(headers: &HeaderMap, wanted: &str) -> bool {
     let mut types = headers.get_all(header::CONTENT_TYPE).iter();

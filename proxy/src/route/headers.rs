@@ -7,6 +7,8 @@ use ipnet::IpNet;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 pub const PEER_HEADER: HeaderName = HeaderName::from_static("hornwork-peer");
+pub const TIER_HEADER: HeaderName = HeaderName::from_static("hornwork-tier");
+pub const IDENTITY_HEADER: HeaderName = HeaderName::from_static("hornwork-identity");
 pub const DECISION_HEADER: HeaderName = HeaderName::from_static("hornwork-decision-id");
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b' ').add(b',');

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Builder;
 use crate::config::{self, Credential, Problem};
-use crate::domain::Name;
+use crate::domain::{Name, SIGNED};
 use crate::oauth::Issuer;
 use crate::plugin::Plugin;
 
@@ -36,19 +36,27 @@ impl Builder<'_> {
         plugin: &Plugin,
     ) -> Result<Vec<Credential>, Problem> {
         let has_tags = plugin.manifest.envelope.is_some();
-        let usual: &[_] = match (has_tags, has_issuers) {
-            (true, _) => &[Credential::Hmac],
-            (false, true) => &[Credential::Bearer, Credential::OAuth],
-            (false, false) => &[Credential::Bearer],
+        let names_senders = plugin.manifest.names_senders;
+        let usual = [
+            (Credential::Hmac, has_tags),
+            (Credential::Bearer, !has_tags),
+            (Credential::OAuth, has_issuers),
+            (Credential::Signature, names_senders),
+        ];
+        let usual: Vec<_> = usual.into_iter().filter(|(_, applies)| *applies).map(|(kind, _)| kind).collect();
+        let kinds = listed.unwrap_or(&usual);
+        let fits = |kind: &Credential| match kind {
+            Credential::Certificate => true,
+            Credential::Hmac => has_tags,
+            Credential::Signature => names_senders,
+            Credential::Bearer | Credential::OAuth | Credential::Anonymous => !has_tags,
         };
-        let kinds = listed.unwrap_or(usual);
-        let fits = |kind: &Credential| *kind == Credential::Certificate || (*kind == Credential::Hmac) == has_tags;
         let message = match kinds {
             [] => "list at least one kind of credential".to_owned(),
             _ if !kinds.iter().all(fits) || (has_tags && has_issuers) => {
                 let possible =
                     if has_tags { "hmac and certificate" } else { "bearer, oauth, certificate and anonymous" };
-                format!("`{}` takes only {possible}", plugin.name)
+                format!("`{}` takes only {}{possible}", plugin.name, if names_senders { "signature, " } else { "" })
             }
             _ if kinds.contains(&Credential::OAuth) != has_issuers => {
                 "\"oauth\" here and the route's `oauth` issuers go together".to_owned()
@@ -88,8 +96,11 @@ impl Builder<'_> {
 
     fn oauth_issuer(&mut self, name: &Name, table: &config::OAuth) -> Result<Arc<Issuer>, Problem> {
         let (config, keys) = (self.config, ["oauth", name]);
-        if name.contains(':') {
-            return Err(config.problem(&keys, "an issuer's name has no `:`, which stands between it and a subject"));
+        if name.contains(':') || SIGNED.strip_suffix(':') == Some(name) {
+            return Err(config.problem(
+                &keys,
+                "an issuer's name has no `:`, which stands between it and a subject, and is not `signed`",
+            ));
         }
         for (position, rule) in table.rules.iter().enumerate() {
             let Some(peer) = &rule.peer else { continue };

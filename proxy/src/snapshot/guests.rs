@@ -1,4 +1,4 @@
-//! Callers that the configuration does not list: holders of issued keys and of OAuth tokens, and anonymous ones.
+//! Callers that the configuration does not list: holders of issued keys and of OAuth tokens, signers, and anonymous ones.
 
 use std::net::IpAddr;
 use std::num::NonZeroU32;
@@ -11,9 +11,10 @@ use super::fleet::sha256_hex;
 use super::{Limiter, Peer, Snapshot};
 use crate::caller::IssuedKey;
 use crate::config::Limits;
-use crate::domain::{ANONYMOUS, Name, PUBLIC, Refusal, Trust};
+use crate::domain::{ANONYMOUS, Name, PUBLIC, Refusal, SIGNED, Tier, Trust};
 use crate::oauth::Identity;
-use crate::policy::Standing;
+use crate::policy::{Party, Standing, Traits};
+use crate::registry::Entry;
 
 /// One that is dropped is built again when it next calls.
 const MAX_GUESTS: u64 = 65_536;
@@ -26,6 +27,7 @@ pub struct Guests {
     pub anonymous: Arc<Peer>,
     peers: Cache<(Standing, Vec<String>), Arc<Peer>>,
     limiters: Cache<(Name, NonZeroU32), Arc<Limiter>>,
+    recipients: Cache<Standing, Arc<Party>>,
     sources: Cache<IpAddr, Arc<Limiter>>,
 }
 
@@ -35,10 +37,11 @@ impl Guests {
         let (id, rate) = (Name::literal(ANONYMOUS), limits.anonymous_per_second);
         let limiter = limiters.get_with((id.clone(), rate), || Limiter::new(rate));
         Self {
-            anonymous: Peer::new(trusted(&id, &Name::literal(PUBLIC), &[]), limiter),
+            anonymous: Peer::new(Standing { tier: Tier::Public, ..trusted(&id, &Name::literal(PUBLIC), &[]) }, limiter),
             peers: Cache::new(MAX_GUESTS),
             limiters,
             sources: Cache::new(MAX_GUESTS),
+            recipients: Cache::new(MAX_GUESTS),
         }
     }
 
@@ -65,14 +68,29 @@ impl Snapshot {
 
     /// It is `<issuer>:<subject>`, unless a rule names a peer. What `[peers]` says under that name outranks the rules.
     pub fn token_holder(&self, issuer: &Name, identity: &Identity) -> Option<Arc<Peer>> {
-        let named = |subject: &str| [issuer, ":", subject].concat().parse().ok();
-        let id = identity
-            .peer
-            .clone()
-            .or_else(|| named(&identity.subject))
-            .or_else(|| named(&sha256_hex(&identity.subject)))?;
+        let id = identity.peer.clone().or_else(|| prefixed(&[issuer, ":"].concat(), &identity.subject))?;
         let configured = self.peers.get(&id).map(|peer| peer.standing.clone());
         self.guest(configured.unwrap_or_else(|| trusted(&id, &identity.compartment, &identity.roles)), &identity.scopes)
+    }
+
+    /// A sender who has proved an id that is no peer's. With the agent's own key, it is in the agent's compartment.
+    pub fn signer(&self, id: &str, owner_of: Option<&Party>) -> Option<Arc<Peer>> {
+        let (id, public) = (prefixed(SIGNED, id)?, Name::literal(PUBLIC));
+        let (tier, compartment) = owner_of.map_or((Tier::Verified, &public), |agent| (Tier::Owned, &agent.compartment));
+        self.guest(Standing { tier, ..trusted(&id, compartment, &[]) }, &[])
+    }
+
+    /// The same peer at another tier.
+    pub fn at_tier(&self, peer: &Arc<Peer>, tier: Tier) -> Arc<Peer> {
+        let other =
+            (peer.standing.tier != tier).then(|| self.guest(Standing { tier, ..peer.standing.clone() }, &peer.scopes));
+        other.flatten().unwrap_or_else(|| peer.clone())
+    }
+
+    /// An agent as policy sees it where no route of its own is involved.
+    pub fn recipient(&self, entry: &Entry) -> Option<Arc<Party>> {
+        let standing = self.standing(entry)?;
+        Some(self.guests.recipients.get_with_by_ref(&standing, || Party::agent(&standing, &Traits::default()).into()))
     }
 
     fn guest(&self, standing: Standing, scopes: &[String]) -> Option<Arc<Peer>> {
@@ -83,12 +101,18 @@ impl Snapshot {
         let key = (standing, scopes.to_vec());
         Some(self.guests.peers.get_with_by_ref(&key, || {
             let (id, rate) = (&key.0.key, self.settings.limits.rate_per_second);
-            let configured = self.peers.get(id).map(|peer| peer.limiter.clone());
+            let outsiders = (id.starts_with(SIGNED) && &*key.0.compartment == PUBLIC).then_some(&self.guests.anonymous);
+            let configured = self.peers.get(id).or(outsiders).map(|peer| peer.limiter.clone());
             let limiter =
                 configured.unwrap_or_else(|| self.guests.limiters.get_with((id.clone(), rate), || Limiter::new(rate)));
             Peer::with_scopes(key.0.clone(), limiter, scopes.to_vec())
         }))
     }
+}
+
+/// What is too long for a name, or unfit for one, stands there as its hash.
+fn prefixed(prefix: &str, id: &str) -> Option<Name> {
+    [prefix, id].concat().parse().or_else(|_| [prefix, &sha256_hex(id)].concat().parse()).ok()
 }
 
 fn trusted(id: &Name, compartment: &Name, roles: &[String]) -> Standing {
@@ -97,6 +121,7 @@ fn trusted(id: &Name, compartment: &Name, roles: &[String]) -> Standing {
         id: id.clone(),
         compartment: compartment.clone(),
         trust: Trust::Trusted,
+        tier: Tier::Trusted,
         tags: roles.to_vec(),
     }
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Builder, Limiter, Peer};
 use crate::config::{self, Problem};
 use crate::credential::{Key, TokenDigest};
-use crate::domain::{ANONYMOUS, Name, Period, Secret};
+use crate::domain::{ANONYMOUS, Name, Period, SIGNED, Secret};
 use crate::policy::Standing;
 
 /// One captured message lets a short secret be guessed offline.
@@ -71,10 +71,8 @@ pub enum Holder {
 impl Builder<'_> {
     pub(super) fn peers(&self) -> Result<HashMap<Name, Arc<Peer>>, Problem> {
         let settings = &self.config.settings;
-        if settings.peers.contains_key(ANONYMOUS) {
-            return Err(self
-                .config
-                .problem(&["peers", ANONYMOUS], "this name stands for callers without a credential"));
+        if let Some(id) = settings.peers.keys().find(|id| &***id == ANONYMOUS || id.starts_with(SIGNED)) {
+            return Err(self.config.problem(&["peers", id], "this name stands for callers that are not configured"));
         }
         let build = |(id, peer): (&Name, &crate::config::Peer)| {
             let rate = peer.rate_per_second.unwrap_or(settings.limits.rate_per_second);
@@ -86,6 +84,7 @@ impl Builder<'_> {
                 id: id.clone(),
                 compartment: peer.compartment.clone(),
                 trust: peer.trust,
+                tier: peer.tier,
                 tags: peer.roles.clone(),
             };
             (id.clone(), Peer::new(standing, limiter))

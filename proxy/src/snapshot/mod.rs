@@ -12,6 +12,7 @@ mod parties;
 mod plugins;
 mod routes;
 mod scrubbing;
+mod senders;
 mod upstreams;
 
 use std::collections::{BTreeMap, HashMap};
@@ -31,7 +32,7 @@ pub use parties::{Agent, Limiter, Peer, Prepared, Roster};
 
 use crate::approval::Webhook;
 use crate::config::{Arg, ConfigFile, Credential, Problem, Problems, Settings, Sources};
-use crate::credential::{ClientCertificate, Key, Signer};
+use crate::credential::{CardKey, ClientCertificate, Key, Signer};
 use crate::domain::{Name, Refusal};
 use crate::evidence::Examiner;
 use crate::guard::AllowList;
@@ -57,6 +58,7 @@ pub struct Snapshot {
     pub declared_classes: HashMap<Name, String>,
     pub credentials: identities::Credentials,
     pub oauth: HashMap<Name, Arc<Issuer>>,
+    pub senders: senders::Senders,
     pub guests: guests::Guests,
     /// By compartment.
     pub terms: HashMap<Name, Arc<Terms>>,
@@ -89,6 +91,7 @@ pub struct Route {
     pub is_alias: bool,
     pub admission: admission::Admission,
     pub callbacks: AllowList,
+    pub card_key: Option<Arc<CardKey>>,
     pub args: BTreeMap<Name, Arg>,
     /// Present if the route scrubs.
     pub posture: Option<Posture>,
@@ -152,7 +155,7 @@ impl Snapshot {
         let (plugins, validators) = (builder.protocols()?, builder.validators()?);
         builder.peers = builder.peers()?;
         builder.oauth = builder.oauth_issuers()?;
-        let terms = builder.terms()?;
+        let (terms, senders) = (builder.terms()?, builder.senders()?);
         let credentials = builder.credentials()?;
         let operators = builder.operators()?;
         let routes = builder.routes(&plugins)?;
@@ -173,6 +176,7 @@ impl Snapshot {
             settings: config.settings,
             oauth,
             terms,
+            senders,
             tls,
             routes,
             fleets,

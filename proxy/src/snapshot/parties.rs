@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Route, Snapshot};
 use crate::credential::Shown;
-use crate::domain::{Gauge, Name, Refusal};
+use crate::domain::{ANONYMOUS, Gauge, Name, PUBLIC, Refusal, SIGNED, Tier};
 use crate::plugin::Plugin;
 use crate::plugin::contract::Checked;
 use crate::policy::{AUTONOMY_CLASSES, Party, Standing, Traits};
@@ -31,8 +31,10 @@ const SHARED_DOCUMENTS: u64 = 128;
 pub struct Limiter {
     pub rate: NonZeroU32,
     bucket: DefaultDirectRateLimiter,
-    /// Its open streams that have no end of their own.
+    /// Its open streams.
     pub streams: Gauge,
+    /// Its requests that wait for an upstream.
+    pub requests: Gauge,
 }
 
 impl Limiter {
@@ -40,6 +42,7 @@ impl Limiter {
         Arc::new(Self {
             rate,
             streams: Gauge::default(),
+            requests: Gauge::default(),
             bucket: RateLimiter::direct(Quota::per_second(rate.min(MAX_RATE))),
         })
     }
@@ -69,6 +72,11 @@ impl Peer {
     pub fn with_scopes(standing: Standing, limiter: Arc<Limiter>, scopes: Vec<String>) -> Arc<Self> {
         let header = header_text(&standing.id);
         Arc::new(Self { standing, header, limiter, scopes, as_caller: Default::default(), as_callee: OnceLock::new() })
+    }
+
+    /// It has no credential of the operator's, and shares the anonymous callers' quota.
+    pub fn is_outsider(&self) -> bool {
+        &**self.key() == ANONYMOUS || (self.key().starts_with(SIGNED) && &*self.standing.compartment == PUBLIC)
     }
 
     pub fn key(&self) -> &Name {
@@ -172,6 +180,7 @@ impl Snapshot {
                 key,
                 id,
                 trust,
+                tier: Tier::Trusted,
                 compartment: agent.compartment.clone(),
                 tags: agent.labels.clone(),
             });
@@ -188,7 +197,14 @@ impl Snapshot {
         let compartment =
             registration.and_then(|registration| registration.compartment.as_ref()).unwrap_or(&fleet.compartment);
         let tags = fleet.labels.iter().chain(registration.into_iter().flat_map(|registration| &registration.labels));
-        Some(Standing { key, id, trust, compartment: compartment.clone(), tags: tags.cloned().collect() })
+        Some(Standing {
+            key,
+            id,
+            trust,
+            tier: Tier::Trusted,
+            compartment: compartment.clone(),
+            tags: tags.cloned().collect(),
+        })
     }
 
     pub async fn agent(&self, route: &Route, slot: Arc<Slot>) -> Result<Arc<Agent>, Refusal> {

@@ -55,6 +55,7 @@ impl Builder<'_> {
                     admission: self.admission(name, table)?,
                     args: table.args.clone(),
                     callbacks: table.callbacks.clone(),
+                    card_key: self.card_key(name, table)?,
                     posture: self.posture(name, table.scrub.as_ref(), plugin)?,
                     ..self.route(&shared, plugin, [&table.agent], target)?
                 };
@@ -148,6 +149,7 @@ impl Builder<'_> {
             admission: Default::default(),
             args: Default::default(),
             callbacks: Default::default(),
+            card_key: None,
             posture: None,
             lookups: Default::default(),
         })

@@ -56,6 +56,9 @@ impl Builder<'_> {
                 }
             }
         }
+        if table.token_header.is_some() && upstream.token.is_none() && upstream.peer_tokens.is_empty() {
+            return Err(config.problem(&[keys, &["token_header"]].concat(), "`token_header` needs a `token_file`"));
+        }
         Ok(upstream)
     }
 

@@ -73,6 +73,8 @@ pub enum Op {
     /// Creates a record that must not exist.
     Claim(Key, Record),
     Put(Key, Record),
+    /// Creates a record, or renews one that has the same value.
+    Hold(Key, Record),
     Remove(Key),
     /// Removes a record that must exist with this value.
     Take(Key, u64),
@@ -159,7 +161,11 @@ impl Ledger {
                 write(self, key, Some(record))
             }
             Op::Put(key, record) => write(self, key, Some(record)),
-            Op::Remove(key) => write(self, key, None),
+            Op::Hold(key, record) => match self.get(key, now) {
+ Some(held) if held.value != record.value => Err(Conflict::Taken { op, until: held.expires }),
+ _ => write(self, key, Some(record)),
+ },
+ Op::Remove(key) => write(self, key, None),
             Op::Take(key, value) => match self.get(key, now) {
                 Some(record) if record.value == value => write(self, key, None),
                 _ => Err(Conflict::Taken { op, until: i64::MAX }),

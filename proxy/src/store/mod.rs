@@ -10,6 +10,8 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 
+use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, Nonce, UnboundKey};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -79,6 +81,22 @@ impl Store {
     /// Keyed, so that no caller can aim one name at another's record, and no name is written down.
     pub fn key(&self, parts: &[&str]) -> Key {
         Key::from_hash(&self.names.of(parts))
+    }
+
+    /// Encrypts text, so that only [`Self::unseal`] under the same `holder` gives it back. Equal texts give equal seals.
+    pub fn seal(&self, holder: &[&str], text: &str) -> Option<String> {
+        let mut sealed = text.as_bytes().to_vec();
+        self.cipher(holder)?.seal_in_place_append_tag(no_nonce(), Aad::empty(), &mut sealed).ok()?;
+        Some(BASE64_URL_SAFE_NO_PAD.encode(sealed))
+    }
+
+    pub fn unseal(&self, holder: &[&str], sealed: &str) -> Option<String> {
+        let mut sealed = BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?;
+        Some(
+            str::from_utf8(self.cipher(holder)?.open_in_place(no_nonce(), Aad::empty(), &mut sealed).ok()?)
+                .ok()?
+                .to_owned(),
+        )
     }
 
     pub fn get(&self, key: Key, now: Timestamp) -> Option<Record> {
@@ -159,6 +177,10 @@ impl Store {
         }
     }
 
+    fn cipher(&self, holder: &[&str]) -> Option<LessSafeKey> {
+        UnboundKey::new(&AES_256_GCM_SIV, &self.names.of(&[&["seal"], holder].concat())).ok().map(LessSafeKey::new)
+    }
+
     /// Takes the locked ledger, so that the disk sees changes in the order in which memory did.
     fn persist(&self, ledger: &Ledger, receipt: &Receipt) -> Option<oneshot::Receiver<bool>> {
         let rows: Vec<_> = receipt.durable_changes().collect();
@@ -169,6 +191,11 @@ impl Store {
             written
         })
     }
+}
+
+/// Under GCM-SIV (RFC 8452) a repeated nonce shows only which texts are equal.
+fn no_nonce() -> Nonce {
+    Nonce::assume_unique_for_key([0; 12])
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout_at};
 
 pub use events::{Event, Events};
 pub use pool::{Origin, Pool, Stream};
-pub use reply::Reply;
+pub use reply::{Reply, parse_reply};
 pub use tls::{ClientTls, MAX_PEM_BYTES, every_version, read_certificates, read_private_key, read_roots};
 pub use url::{is_loopback, leads_to, parse_url, split_url};
 
@@ -95,6 +95,10 @@ impl Upstream {
 
     pub fn token_for(&self, peer: &str) -> Option<&Token> {
         self.peer_tokens.get(peer).or(self.token.as_ref())
+    }
+
+    pub fn free_places(&self) -> usize {
+        self.pool.requests.available_permits()
     }
 
     /// A place among the requests in flight, so that one slow upstream cannot hold them all.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
@@ -28,6 +29,8 @@ const MAX_REPLY_HEADER_BYTES: usize = 64 << 10;
 pub struct Origin {
     pub host: ServerName<'static>,
     pub port: u16,
+    /// In place of looking the host up.
+    pub address: Option<SocketAddr>,
     pub tls: Option<ClientTls>,
     pub reach: Reach,
     pub connect_timeout: Duration,
@@ -40,6 +43,7 @@ impl Origin {
         Some(Self {
             host: url.host()?.trim_matches(['[', ']']).to_owned().try_into().ok()?,
             port: url.port_u16().unwrap_or(if tls.is_some() { 443 } else { 80 }),
+            address: None,
             tls,
             reach,
             connect_timeout: table.connect_timeout,
@@ -101,9 +105,11 @@ impl Pool {
 
     /// A new connection, to an address that was checked, with TLS set up.
     pub async fn connect(&self) -> Result<Box<dyn Stream>, String> {
-        let Origin { host, port, tls, reach, connect_timeout, .. } = &self.origin;
+        let Origin { host, port, address, tls, reach, connect_timeout, .. } = &self.origin;
         let connect = async {
-            let stream = TcpStream::connect(resolve(&host.to_str(), *port, reach).await?.as_slice()).await?;
+            let (name, port) =
+                address.map_or_else(|| (host.to_str(), *port), |given| (given.ip().to_string().into(), given.port()));
+            let stream = TcpStream::connect(resolve(&name, port, reach).await?.as_slice()).await?;
             stream.set_nodelay(true)?;
             std::io::Result::<Box<dyn Stream>>::Ok(match tls {
                 Some(tls) => Box::new(tls.connector.connect(host.clone(), stream).await?),

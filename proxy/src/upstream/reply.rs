@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use hornwork_json::{Document, ParseError};
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -68,6 +69,26 @@ impl Reply {
     fn finish(&mut self) {
         self.connection.take().into_iter().for_each(|connection| self.pool.put_back(connection));
     }
+}
+
+/// JavaScript and Python write half of a surrogate pair where a string was cut. That half becomes U+FFFD, as it
+/// would on its way to UTF-8; a result must not be lost over it.
+pub fn parse_reply(json: impl Into<Vec<u8>>) -> Result<Document, ParseError> {
+    let (mut json, mut at) = (json.into(), 0);
+    let unit = |json: &[u8], at: usize| {
+        u16::from_str_radix(str::from_utf8(json.get(at..at + 6)?.strip_prefix(b"\\u")?).ok()?, 16).ok()
+    };
+    while let Some(escape) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)).map(|offset| at + offset) {
+        at = escape + 2;
+        match (unit(&json, escape), unit(&json, escape + 6)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => at = escape + 12,
+            (Some(0xd800..0xe000), _) => {
+                json.get_mut(at..at + 4).into_iter().for_each(|digits| digits.copy_from_slice(b"fffd"))
+            }
+            _ => {}
+        }
+    }
+    Document::parse(json)
 }
 
 pub(super) fn too_slow(timeout: Duration) -> Refusal {

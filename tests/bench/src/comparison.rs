@@ -11,6 +11,7 @@ use crate::options::Options;
 use crate::pdu::{Key, new_secret};
 use crate::proxy::{Kind, Proxy};
 use crate::report::{Comparison, Figures};
+use crate::script::Script;
 use crate::stats::Round;
 use crate::upstream::Upstream;
 use crate::workload::Workload;
@@ -62,13 +63,13 @@ impl Rig {
 
         let upstream_secret = new_secret();
         let upstream_key = Key::new(&upstream_secret)?;
-        let upstream = Upstream::start(upstream_key.clone(), workload.reply_payload).await?;
-        let setup = Setup::init(&binary, scratch, upstream.address, &upstream_secret, workload.fleet, core).await?;
+        let upstream = Upstream::start(upstream_key.clone(), &workload.traffic).await?;
+        let setup = Setup::init(&binary, scratch, upstream.address, &upstream_secret, &workload.traffic, core).await?;
         if let Some(policy) = workload.policy {
             setup.add_policy(workload.name, policy)?;
         }
         let connections = options.connections.unwrap_or(workload.connections);
-        let load = Load::new(workload, connections, &setup.ca_file, &setup.senders)?;
+        let load = Load::new(Script::new(workload, &setup)?, connections, &setup.ca_file)?;
         let fdatasync_us = if workload.durable { Some(machine::fdatasync_us(scratch)?) } else { None };
 
         let mut proxies = Vec::new();
@@ -83,7 +84,7 @@ impl Rig {
         for proxy in proxies {
             eprintln!("{}: warming up {} (pid {})", workload.name, proxy.kind, proxy.process.id());
             let idle_mib = proxy.process.resident_mib()?;
-            if workload.fleet.is_some() && proxy.kind == Kind::Hornwork {
+            if workload.fleet().is_some() && proxy.kind == Kind::Hornwork {
                 proxy.send_each_once(&load.enrolment(&setup.senders)).await.context("cannot enrol the fleet")?;
                 // A timed warm-up might not reach every agent, and a first heartbeat may cost more than the rest.
                 proxy.send_each_once(&load).await.context("a first heartbeat failed")?;

@@ -1,4 +1,4 @@
-//! Hornwork with the settings that `init` writes; only the rate limit is raised.
+//! Hornwork with the settings that `init` writes; only rate limits are raised.
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
@@ -15,8 +15,10 @@ use crate::fleet;
 use crate::pdu::{Key, Sender, new_secret};
 use crate::process::Process;
 use crate::proxy::{Kind, Proxy};
+use crate::workload::{Pdus, Traffic};
 
-const AGENT_ID: &str = "bench-agent";
+pub const ROUTE_PATH: &str = "/agent";
+pub const AGENT_ID: &str = "bench-agent";
 const PROFILE: &str = include_str!("profile.toml");
 const RAISED_LIMITS: &str = "\n[limits]\nrate_per_second = 1000000\n";
 
@@ -26,12 +28,15 @@ pub struct Setup {
     pub ca_file: PathBuf,
     /// The one manager, or every agent of a fleet.
     pub senders: Vec<Sender>,
+    /// Or else the one caller's bearer token.
+    pub token: String,
     binary: PathBuf,
 }
 
 #[derive(Deserialize)]
 struct Initialised {
     ca_file: PathBuf,
+    token_file: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -56,7 +61,7 @@ impl Setup {
         scratch: &Path,
         upstream: SocketAddr,
         upstream_secret: &str,
-        fleet: Option<u16>,
+        traffic: &Traffic,
         core: usize,
     ) -> Result<Self> {
         let folder = scratch.join("hornwork");
@@ -64,26 +69,52 @@ impl Setup {
         write_secret(&secret_file, upstream_secret)?;
 
         let mut command = Command::new(binary);
-        command.arg("init").arg(&folder).args(["--protocol", "samp", "--json"]);
-        command.args(["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]);
-        command.arg("--upstream").arg(format!("http://{upstream}/samp"));
-        command.arg("--upstream-secret-file").arg(&secret_file);
-        if fleet.is_some() {
-            command.args(["--fleet", "--endpoint", "http://127.0.0.1:*"]);
-        } else {
-            let profile = scratch.join("profile.toml");
-            fs::write(&profile, format!("agent_id = \"{AGENT_ID}\"\n{PROFILE}"))?;
-            command.args(["--agent-id", AGENT_ID, "--profile"]).arg(&profile);
+        command.arg("init").arg(&folder).args([
+            "--json",
+            "--path",
+            ROUTE_PATH,
+            "--listen",
+            "127.0.0.1:0",
+            "--admin",
+            "127.0.0.1:0",
+        ]);
+        command.arg("--upstream").arg(format!("http://{upstream}{ROUTE_PATH}"));
+        let mut added = RAISED_LIMITS.to_owned();
+        match traffic {
+            Traffic::Signed(Pdus { fleet: Some(_), .. }) => {
+                command.args([
+                    "--protocol",
+                    "samp",
+                    "--fleet",
+                    "--endpoint",
+                    "http://127.0.0.1:*",
+                    "--upstream-secret-file",
+                ]);
+            }
+            Traffic::Signed(_) => {
+                let profile = scratch.join("profile.toml");
+                fs::write(&profile, format!("agent_id = \"{AGENT_ID}\"\n{PROFILE}"))?;
+                command
+                    .args(["--protocol", "samp", "--agent-id", AGENT_ID, "--profile"])
+                    .arg(&profile)
+                    .arg("--upstream-secret-file");
+            }
+            Traffic::Bearer(calls) => {
+                added += &format!("[routes.{}.settings]\n{}\n", calls.protocol, calls.settings);
+                command.args(["--protocol", calls.protocol, "--agent-id", AGENT_ID, "--upstream-token-file"]);
+            }
         }
-        let output = Process::spawn("hornwork-init", &command, core, scratch)?.output().await?;
+        let output = Process::spawn("hornwork-init", command.arg(&secret_file), core, scratch)?.output().await?;
+        OpenOptions::new().append(true).open(folder.join("hornwork.toml"))?.write_all(added.as_bytes())?;
 
-        OpenOptions::new().append(true).open(folder.join("hornwork.toml"))?.write_all(RAISED_LIMITS.as_bytes())?;
-        let Initialised { ca_file } = printed(&output)?;
-        let senders = match fleet {
-            Some(size) => printed::<FleetSecrets>(&output)?.add_agents(size)?,
-            None => vec![printed::<ManagerSecret>(&output)?.read()?],
+        let Initialised { ca_file, token_file } = printed(&output)?;
+        let senders = match traffic {
+            Traffic::Signed(Pdus { fleet: Some(size), .. }) => printed::<FleetSecrets>(&output)?.add_agents(*size)?,
+            Traffic::Signed(_) => vec![printed::<ManagerSecret>(&output)?.read()?],
+            Traffic::Bearer(_) => Vec::new(),
         };
-        Ok(Self { folder, ca_file, senders, binary: binary.to_path_buf() })
+        let token = token_file.map(fs::read_to_string).transpose()?.unwrap_or_default().trim_end().to_owned();
+        Ok(Self { folder, ca_file, senders, token, binary: binary.to_path_buf() })
     }
 
     pub fn add_policy(&self, name: &str, policy: &str) -> Result<()> {

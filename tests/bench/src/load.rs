@@ -8,12 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, HOST};
-use http::{HeaderValue, Request, StatusCode, Uri};
+use http::header::HOST;
+use http::{HeaderValue, Request, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
-use jiff::Timestamp;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
@@ -23,9 +22,8 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use uuid::Uuid;
 
-use crate::fleet;
-use crate::pdu::{Key, Sender, Template};
-use crate::workload::{Workload, shuffled};
+use crate::pdu::Sender;
+use crate::script::{Replier, Script};
 
 /// How long connecting may take, and how far a round may overrun.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -39,14 +37,7 @@ const MAX_REPLY_BYTES: usize = 1024 * 1024;
 pub struct Load {
     pub connections: u16,
     tls: TlsConnector,
-    requests: Arc<Requests>,
-}
-
-struct Requests {
-    pdu_type: &'static str,
-    templates: Vec<Template>,
-    /// The payload that each reply must have, where a signed 200 is not proof enough.
-    required_reply: Option<&'static str>,
+    script: Arc<Script>,
 }
 
 /// Connections that have shaken hands, so that a round measures only requests.
@@ -55,54 +46,42 @@ pub struct Connected(Vec<Connection>);
 struct Connection {
     sender: SendRequest<Full<Bytes>>,
     host: HeaderValue,
-    requests: Arc<Requests>,
-    /// Its part of the templates. A round starts here and goes on through all the others.
+    script: Arc<Script>,
+    /// Its part of the script. A round starts here and goes on through all the others.
     share: Range<usize>,
-    reply_key: Option<Key>,
+    replier: Replier,
 }
 
 impl Load {
-    pub fn new(workload: &Workload, connections: u16, ca_file: &Path, senders: &[Sender]) -> Result<Self> {
-        let mut templates = Vec::new();
-        for payload in (0..workload.variants).map(workload.payload) {
-            templates.extend(senders.iter().map(|sender| Template::request(sender, &payload)));
-        }
-        // In the order of enrolment, a fleet would walk the proxy's memory from end to end, which flatters its caches.
-        let templates = shuffled(templates, 0);
-        Ok(Self {
-            connections,
-            tls: connector(ca_file).with_context(|| format!("cannot trust {}", ca_file.display()))?,
-            requests: Arc::new(Requests { pdu_type: workload.pdu_type, templates, required_reply: None }),
-        })
+    pub fn new(script: Script, connections: u16, ca_file: &Path) -> Result<Self> {
+        let tls = connector(ca_file).with_context(|| format!("cannot trust {}", ca_file.display()))?;
+        Ok(Self { connections, tls, script: script.into() })
     }
 
     /// A DISCOVER from each agent, to the proxies that this load is for.
     pub fn enrolment(&self, agents: &[Sender]) -> Self {
-        let templates = agents.iter().map(fleet::discover).collect();
-        let requests = Requests { pdu_type: fleet::DISCOVER, templates, required_reply: Some(fleet::TRUSTED) };
-        Self { connections: ENROLMENTS_AT_ONCE, tls: self.tls.clone(), requests: Arc::new(requests) }
+        Self { connections: ENROLMENTS_AT_ONCE, tls: self.tls.clone(), script: Script::enrolment(agents).into() }
     }
 
     pub fn mean_request_bytes(&self) -> usize {
-        let (id, now) = (Uuid::new_v4().to_string(), Timestamp::now());
-        let Requests { pdu_type, templates, .. } = &*self.requests;
-        let total: usize = templates.iter().map(|template| template.sign(pdu_type, &id, now).len()).sum();
-        total / templates.len().max(1)
+        let id = Uuid::new_v4().to_string();
+        let total: usize =
+            (0..self.script.len()).filter_map(|turn| self.script.request(turn, &id)).map(|body| body.len()).sum();
+        total / self.script.len().max(1)
     }
 
-    /// Without a `reply_key`, each reply is checked under the key of its request.
-    pub async fn connect(&self, address: SocketAddr, reply_key: Option<&Key>) -> Result<Connected> {
+    pub async fn connect(&self, address: SocketAddr, replier: &Replier) -> Result<Connected> {
         let count = usize::from(self.connections);
-        let share_start = |index: usize| index * self.requests.templates.len() / count;
+        let share_start = |index: usize| index * self.script.len() / count;
         let mut connections = Vec::new();
         for index in 0..count {
             let sender = timeout(PATIENCE, self.handshake(address)).await.context("connecting timed out")?;
             connections.push(Connection {
                 sender: sender.with_context(|| format!("cannot connect to {address}"))?,
                 host: HeaderValue::from_str(&address.to_string())?,
-                requests: Arc::clone(&self.requests),
+                script: Arc::clone(&self.script),
                 share: share_start(index)..share_start(index + 1),
-                reply_key: reply_key.cloned(),
+                replier: replier.clone(),
             });
         }
         Ok(Connected(connections))
@@ -147,34 +126,26 @@ impl Connected {
 impl Connection {
     async fn run(mut self, deadline: Instant, quota: usize) -> Result<Vec<Duration>> {
         let mut latencies = Vec::new();
-        let requests = Arc::clone(&self.requests);
         let mut id_buffer = Uuid::encode_buffer();
         while latencies.len() < quota && Instant::now() < deadline {
-            let request_id: &str = Uuid::new_v4().hyphenated().encode_lower(&mut id_buffer);
-            let turn = (self.share.start + latencies.len()) % requests.templates.len().max(1);
-            let template = requests.templates.get(turn).context("the workload has no payloads")?;
-            let pdu = template.sign(requests.pdu_type, request_id, Timestamp::now());
-
+            let id: &str = Uuid::new_v4().hyphenated().encode_lower(&mut id_buffer);
+            let turn = (self.share.start + latencies.len()) % self.script.len().max(1);
+            let body = self.script.request(turn, id).context("the workload has no payloads")?;
             let sent = Instant::now();
-            let (status, reply) = self.post(pdu).await?;
+            let (status, reply) = self.post(body).await?;
             latencies.push(sent.elapsed());
-
             ensure!(status == StatusCode::OK, "status {status}: {}", excerpt(&reply));
-            let key = self.reply_key.as_ref().unwrap_or(&template.key);
-            let payload =
-                key.check_reply(&reply, request_id).with_context(|| format!("bad reply: {}", excerpt(&reply)))?;
-            if let Some(required) = requests.required_reply {
-                ensure!(payload == required, "the payload is not {required}: {}", excerpt(&reply));
-            }
+            self.script
+                .check(turn, id, &reply, &self.replier)
+                .with_context(|| format!("bad reply: {}", excerpt(&reply)))?;
         }
         Ok(latencies)
     }
 
-    async fn post(&mut self, pdu: Bytes) -> Result<(StatusCode, Bytes)> {
-        let request = Request::post(Uri::from_static("/samp"))
-            .header(HOST, self.host.clone())
-            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
-            .body(Full::new(pdu))?;
+    async fn post(&mut self, body: Bytes) -> Result<(StatusCode, Bytes)> {
+        let mut request = Request::post(self.script.path.clone()).body(Full::new(body))?;
+        request.headers_mut().clone_from(&self.script.headers);
+        request.headers_mut().insert(HOST, self.host.clone());
         self.sender.ready().await.context("the proxy closed the connection")?;
         let response = self.sender.send_request(request).await.context("no reply")?;
         let status = response.status();

@@ -1,5 +1,6 @@
 //! Measures what a request costs in Hornwork, beside nginx passing on the same bytes unchecked.
 
+mod bearer;
 mod comparison;
 mod fleet;
 mod hornwork;
@@ -11,6 +12,8 @@ mod pdu;
 mod process;
 mod proxy;
 mod report;
+mod samp;
+mod script;
 mod stats;
 mod upstream;
 mod workload;
@@ -59,7 +62,7 @@ async fn run(options: &Options, cores: Cores) -> Result<Report> {
     let nginx = if options.includes(proxy::Kind::Nginx) { Some(nginx::version()?) } else { None };
     let mut workloads = Vec::new();
     // Fleets are compared with each other, so they run together.
-    for together in options.workloads().chunk_by(|one, next| one.fleet.is_some() && next.fleet.is_some()) {
+    for together in options.workloads().chunk_by(|one, next| one.fleet().is_some() && next.fleet().is_some()) {
         workloads.extend(comparison::run(together, options, cores.proxy).await?);
     }
     let fleet_cpu_ratio = report::fleet_cpu_ratio(&workloads);

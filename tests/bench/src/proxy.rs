@@ -11,6 +11,7 @@ use serde::Serialize;
 use crate::load::Load;
 use crate::pdu::Key;
 use crate::process::Process;
+use crate::script::Replier;
 use crate::stats::Round;
 
 /// Work that a proxy puts off, such as writing its audit log, belongs to the round that caused it.
@@ -39,13 +40,17 @@ impl Proxy {
     }
 
     pub async fn send_each_once(&self, load: &Load) -> Result<()> {
-        let sent = async { load.connect(self.address, self.reply_key.as_ref()).await?.send_each_once().await };
+        let sent = async { load.connect(self.address, &self.replier()).await?.send_each_once().await };
         sent.await.with_context(|| format!("a request through {} failed{}", self.kind, self.process.log()))
+    }
+
+    fn replier(&self) -> Replier {
+        Replier { kind: self.kind, key: self.reply_key.clone() }
     }
 
     async fn measure(&self, load: &Load, length: Duration) -> Result<Round> {
         // Hornwork closes connections that stay idle during another proxy's turn.
-        let connected = load.connect(self.address, self.reply_key.as_ref()).await?;
+        let connected = load.connect(self.address, &self.replier()).await?;
         let cpu_before = self.process.cpu_time()?;
         let started = Instant::now();
         let latencies = connected.run(length).await?;

@@ -78,7 +78,7 @@ impl Protocol for Faulty {
     }
 
     /// Keeps those of the reply's `payload.items` that policy permits.
-    fn review(_: &Context, reply: &Reply, memo: &str) -> Result<Release, Refusal> {
+    fn review(_: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt> {
         misbehave(memo);
         let items = reply.body.and_then(|body| body.pointer("/payload/items")).into_iter().flat_map(Value::items);
         let conditions = items.enumerate().map(|(position, item)| Condition {

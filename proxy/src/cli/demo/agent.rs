@@ -8,22 +8,14 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use hornwork_json::Document;
 use hornwork_samp::pdu::{Draft, Operation};
-use http::{Request, Response, header};
-use http_body_util::Full;
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use http::Request;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
-use tokio::net::TcpListener;
 use uuid::Uuid;
 
+use super::listen::{self, Sample};
 use crate::cli::samp::{is_signed, sign};
 use crate::credential::Signer;
-use crate::route::read_body;
-
-const MAX_BODY_BYTES: usize = 2 << 20;
 
 pub struct SampleAgent {
     pub url: String,
@@ -33,43 +25,38 @@ pub struct SampleAgent {
     started: Instant,
 }
 
-impl SampleAgent {
-    pub async fn start() -> Result<Arc<Self>> {
-        let socket = TcpListener::bind("127.0.0.1:0").await?;
-        let url = format!("http://{}/samp", socket.local_addr()?);
-        let agent =
-            Arc::new(Self { url, signer: OnceLock::new(), requests: AtomicUsize::new(0), started: Instant::now() });
-        let serving = agent.clone();
-        tokio::spawn(async move {
-            while let Ok((stream, _)) = socket.accept().await {
-                let agent = serving.clone();
-                let service = service_fn(move |request| agent.clone().serve(request));
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-            }
-        });
-        Ok(agent)
-    }
-
-    pub fn requests(&self) -> usize {
-        self.requests.load(Ordering::Relaxed)
-    }
-
-    async fn serve(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+impl Sample for SampleAgent {
+    fn answer(&self, request: Request<Vec<u8>>) -> Result<Bytes> {
         self.requests.fetch_add(1, Ordering::Relaxed);
         let signer = self.signer.get().context("no secret yet")?;
-        let document = Document::parse(read_body(request.body_mut(), MAX_BODY_BYTES, |_| Ok(())).await?)?;
+        let document = Document::parse(request.into_body())?;
         ensure!(is_signed(&document, signer), "not signed with this agent's secret");
         let text = |name| document.root().get(name).and_then(|value| value.as_str()).unwrap_or_default();
         let operation = Operation::named(text("type")).context("unknown type")?;
         let payload = self.act(operation, document.root().get("payload").context("no payload")?).to_string();
         let (agent_id, request_id, now) = (text("agent_id"), text("request_id"), Timestamp::now().as_millisecond());
-        let reply = sign(
+        sign(
             &Document::parse(
                 Draft { operation, direction: "response", agent_id, request_id, now, payload: &payload }.write(),
             )?,
             signer,
-        )?;
-        Ok(Response::builder().header(header::CONTENT_TYPE, "application/json").body(Full::new(reply))?)
+        )
+    }
+}
+
+impl SampleAgent {
+    pub async fn start() -> Result<Arc<Self>> {
+        listen::start("/samp", |url| Self {
+            url,
+            signer: OnceLock::new(),
+            requests: AtomicUsize::new(0),
+            started: Instant::now(),
+        })
+        .await
+    }
+
+    pub fn requests(&self) -> usize {
+        self.requests.load(Ordering::Relaxed)
     }
 
     fn act(&self, operation: Operation, payload: hornwork_json::Value) -> Value {

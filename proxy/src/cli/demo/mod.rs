@@ -2,6 +2,9 @@
 
 mod agent;
 mod fleet_tour;
+mod guild;
+mod guild_tour;
+mod listen;
 mod tour;
 
 use std::fs;
@@ -14,6 +17,7 @@ use clap::Parser;
 use serde_json::json;
 
 use self::agent::SampleAgent;
+use self::guild::Guild;
 use super::Output;
 use super::admin::read_secret;
 use super::evidence::{issuer_table, make_key};
@@ -41,6 +45,8 @@ struct Stage {
     /// The fleet's manager, and the one agent that will enrol with it.
     manager: Arc<SampleAgent>,
     deployer: Arc<SampleAgent>,
+    mentor: Arc<Guild>,
+    reviewer: Arc<Guild>,
     url: String,
 }
 
@@ -52,7 +58,7 @@ pub async fn run(once: bool, output: Output) -> Result<()> {
     stage.url.clone_from(&server.url);
     let config = stage.config.display();
     output.say(&format!(
-        "Hornwork is on {}, before two sample SAMP agents, helpdesk and payments, and a fleet.",
+        "Hornwork is on {}, before sample agents: two for SAMP, a SAMP fleet, and an AMMP mentor and reviewer.",
         server.url
     ));
     let toured = tour::run(&stage, output).await;
@@ -102,13 +108,24 @@ impl Stage {
         let secret = Secret::generate()?;
         secret.save(&folder.join(DEPLOYER_SECRET))?;
         deployer.signer.get_or_init(|| Signer { hash: KeyedHash::new(&secret), key_id: None });
+        let (mentor, reviewer) = (Guild::start("mentoring").await?, Guild::start("review").await?);
+        for (name, guild) in [("mentor", &mentor), ("reviewer", &reviewer)] {
+            setup::add_route(
+                &first.config,
+                &AddRoute::try_parse_from(["add", name, "--protocol=ammp", "--upstream", &guild.url])?,
+            )?;
+        }
+        fs::write(
+            &first.config,
+            fs::read_to_string(&first.config)?.replacen("terms = []", r#"terms = ["Falcon", "Dana"]"#, 1),
+        )?;
         let issuer = issuer_table("verifier", &make_key(&folder.join(ISSUER_KEY))?);
         Secret::generate()?.save(&folder.join("secrets/manager-payments.secret"))?;
         fs::File::options()
             .append(true)
             .open(&first.config)?
             .write_all(format!("{CROSSING_KEY}\n{issuer}").as_bytes())?;
-        Ok(Self { config: first.config, helpdesk, payments, manager, deployer, url: String::new() })
+        Ok(Self { config: first.config, helpdesk, payments, manager, deployer, mentor, reviewer, url: String::new() })
     }
 
     fn requests_seen(&self) -> usize {

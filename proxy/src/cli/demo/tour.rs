@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use hornwork_samp::pdu::Operation;
 use jiff::Timestamp;
@@ -13,9 +13,13 @@ use uuid::Uuid;
 
 use super::Stage;
 use crate::cli::admin::Access;
+use crate::cli::client::Client;
 use crate::cli::samp::{Manager, Target};
 use crate::cli::{Output, audit};
+use crate::domain::Secret;
 use crate::reload::Reloaded;
+use crate::route::DECISION_HEADER;
+use crate::upstream::Incoming;
 
 const EXEC_PERMIT: &str = r#"@id("reset-sessions")
 permit (principal, action == Samp::Action::"exec", resource)
@@ -31,6 +35,9 @@ pub struct Step {
     status: u16,
     reached_agent: bool,
     cause: Option<Value>,
+    /// What the agent got, where the tour shows that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arrived: Option<Value>,
 }
 
 pub struct Tour<'a> {
@@ -78,6 +85,7 @@ pub async fn run(stage: &Stage, output: Output) -> Result<Vec<Step>> {
     tour.step(title, &crossing, fresh(&crossing, Operation::Query, &query)?, 403, Reach::ProxyOnly).await?;
 
     super::fleet_tour::run(&mut tour).await?;
+    super::guild_tour::run(&mut tour).await?;
 
     output.say("");
     output.say("Every one of these is in the hash-chained audit log:");
@@ -101,8 +109,7 @@ impl Tour<'_> {
         status: u16,
         reach: Reach,
     ) -> Result<Value> {
-        self.output.say("");
-        self.output.say(&format!("{}. {title}", self.steps.len() + 1));
+        self.announce(title);
         let seen = self.stage.requests_seen();
         let answer = manager.post(request).await?;
         let reached_agent = self.stage.requests_seen() > seen;
@@ -123,8 +130,32 @@ impl Tour<'_> {
             answer.status == status && reached_agent == (reach == Reach::Agent),
             "that is not what should have happened"
         );
-        self.steps.push(Step { title, status: answer.status, reached_agent, cause });
+        self.steps.push(Step { title, status: answer.status, reached_agent, cause, arrived: None });
         Ok(at("/payload").clone())
+    }
+
+    pub fn announce(&self, title: &str) {
+        self.output.say("");
+        self.output.say(&format!("{}. {title}", self.steps.len() + 1));
+    }
+
+    /// Ends a step that was taken with a bearer token.
+    pub async fn conclude(&mut self, title: &'static str, reply: &Incoming, arrived: Option<Value>) -> Result<()> {
+        let decision = reply.headers.get(DECISION_HEADER).context("the reply names no decision")?.to_str()?;
+        let cause = self.record(decision).await?.get("cause").cloned();
+        self.steps.push(Step {
+            title,
+            status: reply.status.as_u16(),
+            reached_agent: arrived.is_some(),
+            cause,
+            arrived,
+        });
+        Ok(())
+    }
+
+    pub fn client(&self, route: &str, token: &Secret) -> Result<Client> {
+        Client::new(&format!("{}/{route}", self.stage.url), Some(&self.stage.config.with_file_name("tls/ca.pem")))?
+            .with_token(token)
     }
 
     async fn edit_policy(&self) -> Result<()> {
@@ -153,7 +184,7 @@ impl Tour<'_> {
         details.into_iter().for_each(|line| self.detail(&line));
     }
 
-    fn detail(&self, line: &str) {
+    pub fn detail(&self, line: &str) {
         self.output.say(&format!("     {line}"));
     }
 }

@@ -1,12 +1,15 @@
 //! What a route adds to a set-up, for the protocols whose callers send a bearer token.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use rcgen::KeyPair;
 
 use super::draft::{Draft, fill, key, quoted};
 use super::{Credential, Protocol, RouteOptions};
 use crate::config::{Settings, Sources};
 use crate::credential::{new_token, token_digest};
 use crate::domain::{PUBLIC, Secret};
+
+const IDENTITIES: &str = "# The ids that its messages may give as `from.id`. With none, the agent is told this peer's name.\nidentities = []\n";
 
 pub fn add(
     draft: &mut Draft,
@@ -59,8 +62,20 @@ pub fn add(
     if options.allow_anonymous {
         extras += &grant(PUBLIC, options);
         let oauth = if options.oauth_issuer.is_some() { r#""oauth", "# } else { "" };
-        lines.push(format!("credentials = [\"bearer\", {oauth}\"anonymous\"]\n"));
+        let signature = if options.protocol == Protocol::Amp { r#""signature", "# } else { "" };
+        lines.push(format!("credentials = [\"bearer\", {oauth}{signature}\"anonymous\"]\n"));
     }
+    if !speaks_mcp(options) {
+        let file = format!("secrets/{route}-card.key");
+        draft.add_secret(&file, &Secret::from_text(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.serialize_pem()));
+        lines
+            .push(format!("# Signs the agent's card, once that names the proxy.\ncard_key_file = {}\n", quoted(&file)));
+        lines.push(
+            "# URLs that callers may have the agent call, such as \"https://hooks.example.com/a2a\".\ncallbacks = []\n"
+                .to_owned(),
+        );
+    }
+    lines.extend(options.over_a2a.then(|| "settings = { binding = \"a2a\" }\n".to_owned()));
     lines.extend((options.scrub || is_ammp).then(|| "scrub = { refuse = [], keep = [] }\n".to_owned()));
 
     let values = [
@@ -69,10 +84,11 @@ pub fn add(
         ("agent", key(agent)),
         ("agent_name", quoted(agent)),
         ("compartment", quoted(&options.compartment)),
-        ("profile", add_pins(draft, existing, route, options)?),
+        ("profile", add_document(draft, existing, route, options)?),
         ("peer", key(&peer)),
         ("peer_name", quoted(&peer)),
         ("peer_compartment", quoted(&compartment)),
+        ("identities", if options.protocol == Protocol::Amp { IDENTITIES } else { "" }.to_owned()),
         ("key", key(&key_id)),
         ("token_sha256", const_hex::encode(token_digest(token.reveal()))),
         ("extras", extras),
@@ -93,21 +109,44 @@ pub fn add(
 }
 
 fn grant(from: &str, options: &RouteOptions) -> String {
-    let actions = if options.protocol == Protocol::Ammp { r#""Mcp::*", "Ammp::*""# } else { r#""Mcp::*""# };
+    let actions = match options.protocol {
+        Protocol::Ammp if options.over_a2a => r#""A2a::*", "Ammp::*""#,
+        Protocol::Ammp => r#""Mcp::*", "Ammp::*""#,
+        Protocol::A2a => r#""A2a::*""#,
+        // Anyone can make a key, so a signature alone opens no more than this.
+        Protocol::Amp => r#""Amp::manifest", "Amp::query", "Amp::discover", "Amp::job""#,
+        Protocol::Mcp | Protocol::Samp => r#""Mcp::*""#,
+    };
     format!("\n[[grants]]\nfrom = {}\nto = {}\nactions = [{actions}]\n", quoted(from), quoted(&options.compartment))
 }
 
 /// Returns the agent's lines that name the file.
-fn add_pins(draft: &mut Draft, existing: &Settings, route: &str, options: &RouteOptions) -> Result<String> {
-    let file = format!("pins/{route}.json");
+fn add_document(draft: &mut Draft, existing: &Settings, route: &str, options: &RouteOptions) -> Result<String> {
+    let (file, comment) = match options.protocol {
+        _ if speaks_mcp(options) => (
+            format!("pins/{route}.json"),
+            "`hornwork mcp pin` fills this. From then on, a tool that is new or has changed is hidden.",
+        ),
+        Protocol::Amp if options.profile.is_some() => {
+            (format!("profiles/{route}.json"), "Its manifest, in place of the one that it serves.")
+        }
+        _ => {
+            return options
+                .profile
+                .is_none()
+                .then(String::new)
+                .context("an A2A agent has no --profile; the proxy reads its card");
+        }
+    };
     match &options.profile {
         Some(original) => {
             draft.add_copy(&file, original, Sources::default().text(original, existing.limits.profile_size)?.content)
         }
         None => draft.add_file(&file, "{}\n"),
     }
-    Ok(format!(
-        "# `hornwork mcp pin` fills this. From then on, a tool that is new or has changed is hidden.\nprofile_file = {}\n",
-        quoted(&file)
-    ))
+    Ok(format!("# {comment}\nprofile_file = {}\n", quoted(&file)))
+}
+
+fn speaks_mcp(options: &RouteOptions) -> bool {
+    matches!(options.protocol, Protocol::Mcp | Protocol::Ammp) && !options.over_a2a
 }

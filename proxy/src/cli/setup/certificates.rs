@@ -23,7 +23,7 @@ pub fn add(draft: &mut Draft, listen: IpAddr) -> Result<()> {
     let mut authority = params("Hornwork local CA", Vec::new())?;
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)?;
 
     let mut names = ["localhost", "127.0.0.1", "::1"].map(str::to_owned).to_vec();
     names.extend(Some(listen.to_string()).filter(|own| !listen.is_unspecified() && !names.contains(own)));
@@ -31,7 +31,7 @@ pub fn add(draft: &mut Draft, listen: IpAddr) -> Result<()> {
     server.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     server.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
 
     draft.add_secret("tls/server.key", &Secret::from_text(key.serialize_pem()));
     draft.add_file(SERVER_FILE, &server.signed_by(&key, &authority)?.pem());

@@ -10,6 +10,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use hornwork_amp::MESSAGE_PATH;
 
 pub use self::created::Created;
 pub use self::draft::key;
@@ -57,6 +58,8 @@ enum Protocol {
     Samp,
     Mcp,
     Ammp,
+    A2a,
+    Amp,
 }
 
 impl Protocol {
@@ -65,6 +68,8 @@ impl Protocol {
             Self::Samp => "samp",
             Self::Mcp => "mcp",
             Self::Ammp => "ammp",
+            Self::A2a => "a2a",
+            Self::Amp => "amp",
         }
     }
 
@@ -73,6 +78,8 @@ impl Protocol {
             Self::Samp => include_str!("../../../policies/samp/starter.cedar"),
             Self::Mcp => include_str!("../../../policies/mcp/starter.cedar"),
             Self::Ammp => include_str!("../../../policies/ammp/starter.cedar"),
+            Self::A2a => include_str!("../../../policies/a2a/starter.cedar"),
+            Self::Amp => include_str!("../../../policies/amp/starter.cedar"),
         }
     }
 }
@@ -93,7 +100,7 @@ struct RouteOptions {
     /// The agent's id [default: the profile's]
     #[arg(long, value_name = "ID")]
     agent_id: Option<Name>,
-    /// The agent's SAMP profile, in TOML or JSON [default: a sample to edit], or its pinned MCP tools
+    /// The agent's SAMP profile, in TOML or JSON [default: a sample to edit], its pinned MCP tools or its AMP manifest
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
     /// The bearer token that the agent asks for
@@ -108,6 +115,9 @@ struct RouteOptions {
     /// Replace personal details and credentials in what callers send; AMMP always does
     #[arg(long)]
     scrub: bool,
+    /// The AMMP server speaks A2A, not MCP
+    #[arg(long)]
+    over_a2a: bool,
     /// The SAMP secret that the agent already has [default: a new one, to give to the agent]
     #[arg(long, value_name = "FILE")]
     upstream_secret_file: Option<PathBuf>,
@@ -163,6 +173,7 @@ pub fn add_route(config: &Path, add: &AddRoute) -> Result<Created> {
 
 fn finish(mut draft: Draft, existing: &Settings, name: &str, options: &RouteOptions) -> Result<Created> {
     let path = options.path.clone().unwrap_or_else(|| format!("/{name}"));
+    ensure!(!options.over_a2a || options.protocol == Protocol::Ammp, "--over-a2a is for --protocol ammp");
     let credential = match options.protocol {
         Protocol::Samp => samp::add(&mut draft, existing, name, &path, options)?,
         _ => bearer::add(&mut draft, existing, name, &path, options)?,
@@ -184,7 +195,7 @@ fn finish(mut draft: Draft, existing: &Settings, name: &str, options: &RouteOpti
     let listen = &saved.settings.listen;
     let address = Presence::find(&config).map_or(listen.address, |running| running.address);
     let base = listen.public_url.clone().unwrap_or_else(|| url_of(address, listen.certificate_file.is_some()));
-    let url = format!("{}{path}", base.trim_end_matches('/'));
+    let url = format!("{}{path}{}", base.trim_end_matches('/'), options.split_upstream().1);
     Ok(Created { config, route: name.to_owned(), url, ca_file: local_authority(&saved), credential, warnings })
 }
 
@@ -195,6 +206,12 @@ pub fn local_authority(config: &ConfigFile) -> Option<PathBuf> {
 }
 
 impl RouteOptions {
+    /// An AMP agent's URL is its base, under which its jobs and its manifest are too. With what was cut off for that.
+    fn split_upstream(&self) -> (&str, &str) {
+        let base = self.upstream.strip_suffix(MESSAGE_PATH).filter(|_| self.protocol == Protocol::Amp);
+        base.map_or((&self.upstream, ""), |base| (base, MESSAGE_PATH))
+    }
+
     /// A route's `host` and `path`.
     fn place(&self, path: &str) -> String {
         self.host
@@ -206,7 +223,7 @@ impl RouteOptions {
 
     /// The lines of the upstream's table that any protocol has.
     fn upstream(&self, draft: &mut Draft, route: &str) -> Result<Vec<String>> {
-        let mut lines = vec![format!("url = {}", quoted(&self.upstream))];
+        let mut lines = vec![format!("url = {}", quoted(self.split_upstream().0))];
         lines.extend(self.upstream_unsigned.then(|| "unsigned = true".to_owned()));
         if let Some(original) = &self.upstream_ca_file {
             let file = format!("tls/{route}-upstream-ca.pem");
