@@ -35,7 +35,15 @@ fn the_demo_tour_passes_in_an_empty_folder() {
         [200, false, "identifying"],
         [200, true, null],
         [200, false, "unknown_handle"],
+        [200, false, "forbidden"],
+        [200, false, "foreign_identity"],
+        [200, true, null],
+        [200, false, "forbidden"],
+        [200, true, null],
+        [200, true, null],
     ]);
+    let tiers = [19, 21, 22].map(|step| &tour["steps"][step]["arrived"]["tier"]);
+    assert_eq!(tiers, ["verified", "trusted", "owned"]);
     assert_eq!(json!(steps), want);
     let question = tour["steps"][13]["arrived"]["question"].as_str().unwrap();
     assert!(question.contains("[EMAIL_1]") && !question.contains('@'), "{question}");

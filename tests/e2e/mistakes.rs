@@ -42,7 +42,7 @@ fn mistakes_in_an_mcp_route_change_nothing() {
             ("", "token_header = \"X-Api-Key\"", "token_header"),
             ("", "peers.clint.token_env = \"TEST_SECRET\"", "client"),
             ("", "[keys.k]\npeer = \"client\"\nagents = [\"agent\"]\ntoken_sha256 = \"abc\"", "64 hex digits"),
-            ("", "[peers.anonymous]\ntrust = \"trusted\"", "without a credential"),
+            ("", "[peers.anonymous]\ntrust = \"trusted\"", "not configured"),
             ("", "[oauth.idp]\ndiscovery_url = \"idp\"", "discovery_url"),
             ("", "[oauth.idp]\ndiscovery_url = \"http://127.0.0.1:1\"\nintrospect_jwts = true", "client_id"),
         ],

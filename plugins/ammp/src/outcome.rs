@@ -89,7 +89,7 @@ pub fn read<B: Binding>(
     let Some(outcome) = outcome else {
         return if memo.tool.replies.is_empty() { Ok(()) } else { Err(Code::InvalidReply.because("it holds no JSON")) };
     };
-    check(memo.tool, outcome)?;
+    check(memo, outcome)?;
     let text = |name| outcome.get(name).and_then(Value::as_str);
     let own = || handle::<B>(REVIEW, memo.id);
     let issued = match operation {
@@ -102,8 +102,6 @@ pub fn read<B: Binding>(
         .extend(issued.map(|handle| Effect::OpenHandle(Grant { handle, ttl_seconds: ANSWER_SECONDS, label: 0 })));
     if operation.is(&REQUEST_REVIEW) {
         review::accepted(memo.record, handle::<B>(REVIEW, text("reviewId").unwrap_or_default()), outcome, release);
-    } else if operation.is(&GET_REVIEW) && text("reviewId") != Some(memo.id) {
-        return Err(Code::InvalidReply.because("it is about another review"));
     } else if operation.is(&GET_REVIEW) {
         review::fetched(context, memo.record, own(), outcome, release)?;
     } else if operation.is(&WITHDRAW_REVIEW) {
@@ -112,11 +110,15 @@ pub fn read<B: Binding>(
     Ok(())
 }
 
-pub fn check(tool: &Tool, outcome: Value) -> Result<(), Refusal> {
-    let mut checks = tool
-        .replies
-        .iter()
-        .map(|form| form.check("the result", if matches!(form, Form::List(..)) { list_in(outcome) } else { outcome }));
+pub fn check(memo: &Memo, outcome: Value) -> Result<(), Refusal> {
+    let is_for_one = memo.tool.operation.is(&GET_REVIEW) && !memo.id.is_empty();
+    if is_for_one && outcome.get("reviewId").and_then(Value::as_str) != Some(memo.id) {
+        return Err(Code::InvalidReply.because("it is not about this review"));
+    }
+    let mut checks =
+        memo.tool.replies.iter().map(|form| {
+            form.check("the result", if matches!(form, Form::List(..)) { list_in(outcome) } else { outcome })
+        });
     match checks.next() {
         Some(Err(why)) if !checks.any(|check| check.is_ok()) => Err(Code::InvalidReply.because(why)),
         _ => Ok(()),

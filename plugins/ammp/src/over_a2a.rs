@@ -147,7 +147,7 @@ fn read(context: &Context, memo: &Memo, data: Value, release: &mut Release) -> R
             outcome::read::<Call>(context, &Memo { tool, record: memo.record, id }, Some(data), release)
         }
         _ if memo.id.is_empty() && memo.tool.arguments.iter().any(|field| field.name == "reviewId") => {
-            outcome::check(memo.tool, data)
+            outcome::check(memo, data)
         }
         _ => outcome::read::<Call>(context, memo, Some(data), release),
     }

@@ -135,7 +135,7 @@ impl Profile for Ammp {
                 outcome::read::<Call>(context, &memo, copies.first(), release)?;
                 // Many clients show the model the text. A list may be spread over several texts, an item in each.
                 if !memo.tool.replies.iter().any(|form| matches!(form, Form::List(..))) {
-                    copies.texts.iter().try_for_each(|(_, text)| outcome::check(memo.tool, text.root()))?;
+                    copies.texts.iter().try_for_each(|(_, text)| outcome::check(&memo, text.root()))?;
                 }
             }
         }

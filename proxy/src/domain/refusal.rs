@@ -243,7 +243,7 @@ impl Refusal {
             Self::UnknownKey | Self::KeyNotCurrent(_) | Self::BadTag => "the key id or the tag is not valid".into(),
             Self::NoPermit | Self::Forbidden(_) | Self::RuleFailed(_) => "policy does not allow this".into(),
             Self::HandleTaken => "it hands out an id that cannot be used".into(),
- Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
+            Self::UpstreamUnreachable(_) => "the agent could not be reached; nothing was sent".into(),
             Self::UpstreamFailed(_) => "the agent gave no complete reply; the request may have run".into(),
             Self::BadReply(_, why) if why.class() == Class::Unauthenticated => {
                 "the request may have run, but the agent's reply failed authentication".into()
@@ -342,7 +342,7 @@ impl Refusal {
             Self::RuleFailed(_) => ("rule_failed", Class::Denied),
             Self::UnknownHandle(_) => ("unknown_handle", Class::UnknownHandle),
             Self::HandleTaken => ("handle_taken", Class::Failed),
- Self::LimitReached(..) => ("limit_reached", Class::RateLimited),
+            Self::LimitReached(..) => ("limit_reached", Class::RateLimited),
             Self::LedgerFull => ("ledger_full", Class::Unavailable),
             Self::StoreUnavailable => ("store_unavailable", Class::Unavailable),
             Self::AuditUnavailable => ("audit_unavailable", Class::Unavailable),

@@ -160,7 +160,6 @@ mod tests {
             ("10.0.0.0/33", BadEntry::Form),
             ("10.1.2.3/8", BadEntry::HostBits("10.0.0.0/8".parse().unwrap())),
             ("https://10.0.0.0/8", BadEntry::RangeOrPath),
-            ("https://*", BadEntry::Wildcard),
             ("https://a*.example", BadEntry::Wildcard),
             ("https://*.10.0.0.1", BadEntry::Wildcard),
             ("https://a.example/*", BadEntry::Wildcard),

@@ -162,10 +162,10 @@ impl Ledger {
             }
             Op::Put(key, record) => write(self, key, Some(record)),
             Op::Hold(key, record) => match self.get(key, now) {
- Some(held) if held.value != record.value => Err(Conflict::Taken { op, until: held.expires }),
- _ => write(self, key, Some(record)),
- },
- Op::Remove(key) => write(self, key, None),
+                Some(held) if held.value != record.value => Err(Conflict::Taken { op, until: held.expires }),
+                _ => write(self, key, Some(record)),
+            },
+            Op::Remove(key) => write(self, key, None),
             Op::Take(key, value) => match self.get(key, now) {
                 Some(record) if record.value == value => write(self, key, None),
                 _ => Err(Conflict::Taken { op, until: i64::MAX }),

@@ -96,6 +96,52 @@ pub const QUESTION: Calls = Calls {
     ..TOOL_CALL
 };
 
+pub const AMP_MESSAGE: Calls = Calls {
+    protocol: "amp",
+    settings: "",
+    headers: &[],
+    request: |variant| {
+        let (intent, topic) = (prose(variant, 40), prose(!variant, 3));
+        format!(
+            r#"{{"amp":"1.0","id":"{ID}","from":{{"id":"client","type":"agent"}},"to":"agent.example","type":"query","intent":"{intent}","context":{{"topic":"{topic}"}},"trust":{{"level":"read-only"}},"timestamp":"{NOW}"}}"#
+        )
+    },
+    reply: || {
+        vec![format!(
+            r#"{{"amp":"1.0","id":"reply-{ID}","in_reply_to":"{ID}","from":{{"id":"agent.example"}},"status":"ok","result":"Three documents match.","timestamp":"{NOW}"}}"#
+        )]
+    },
+    card: r#"{"amp":"1.0","id":"agent.example","name":"agent","capabilities":[],"endpoints":{}}"#,
+    ..TOOL_CALL
+};
+
+/// A task, eight pieces of its artifact, and its end.
+pub const A2A_STREAM: Calls = Calls {
+    protocol: "a2a",
+    headers: &[("accept", "text/event-stream"), ("a2a-version", "1.0")],
+    request: |variant| {
+        let message =
+            format!(r#"{{"messageId":"m{variant}","role":"ROLE_USER","parts":[{{"text":"{}"}}]}}"#, prose(variant, 50));
+        format!(r#"{{"jsonrpc":"2.0","id":"{ID}","method":"SendStreamingMessage","params":{{"message":{message}}}}}"#)
+    },
+    reply: || {
+        let ids = format!(r#""taskId":"{ID}","contextId":"{ID}""#);
+        let task =
+            format!(r#"{{"task":{{"id":"{ID}","contextId":"{ID}","status":{{"state":"TASK_STATE_WORKING"}}}}}}"#);
+        let pieces = (0..8).map(|piece| {
+            let artifact = format!(r#"{{"artifactId":"answer","parts":[{{"text":"{}"}}]}}"#, prose(piece, 12));
+            format!(r#"{{"artifactUpdate":{{{ids},"artifact":{artifact},"append":true}}}}"#)
+        });
+        let end = format!(r#"{{"statusUpdate":{{{ids},"status":{{"state":"TASK_STATE_COMPLETED"}}}}}}"#);
+        [task].into_iter().chain(pieces).chain([end]).map(|event| result(&event)).collect()
+    },
+    streams: true,
+    card: r#"{"name":"agent","version":"1","capabilities":{"streaming":true},"skills":[],
+        "supportedInterfaces":[{"url":"https://agent.example/agent","protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}"#,
+    expected: "TASK_STATE_COMPLETED",
+    ..TOOL_CALL
+};
+
 const WORDS: [&str; 32] = [
     "deploy",
     "callback",

@@ -44,6 +44,8 @@ pub static WORKLOADS: &[Workload] = &[
         ..row("mcp-list-500", Traffic::Bearer(bearer::TOOL_LIST))
     },
     row("ammp-question", Traffic::Bearer(bearer::QUESTION)),
+    row("amp-message", Traffic::Bearer(bearer::AMP_MESSAGE)),
+    Workload { durable: true, ..row("a2a-stream", Traffic::Bearer(bearer::A2A_STREAM)) },
     row("query", Traffic::Signed(QUERY)),
     // No two rulings are alike here, so Cedar runs for every request.
     Workload {

@@ -35,7 +35,8 @@ fn details_reach_the_mentor_by_no_field_and_in_no_spelling() {
         client.with("User-Agent: corvane\nTraceparent: corvane\nX-Forwarded-For: corvane\nAccept: corvane/json");
     assert_eq!(telling.post(&padded).passed().body["params"]["_meta"], json!({"progressToken": 7}));
     client.post(&request("initialize", json!({"clientInfo": {"name": "corvane", "version": "1"}}))).passed();
-    client.post(&notification("notifications/cancelled", json!({"requestId": 1, "reason": ADDRESS}))).passed();
+    let cancelled = client.post(&notification("notifications/cancelled", json!({"requestId": 1, "reason": ADDRESS})));
+    assert_eq!(cancelled.record()["notes"]["scrubbed"], json!(["email:1"]));
 
     let mut named = ping();
     named["id"] = json!(ADDRESS);
@@ -113,14 +114,11 @@ fn a_callback_passes_only_for_the_peer_that_it_is_configured_for() {
         gate.client().post(&sent).refused(200, "callback_refused");
         assert_eq!(other.post(&sent).passed().body, sent);
     }
-    for url in [
-        "http://hooks.example/",
-        "https://hooks.example.other.example/",
-        "https://hooks.example@other.example/",
-        ADDRESS,
-    ] {
+    for url in ["http://hooks.example/", "https://hooks.example.other.example/", "https://hooks.example@other.example/"]
+    {
         other.post(&invoke(ASK, json!({"replyTo": url}))).refused(200, "callback_refused");
     }
+    other.post(&invoke(ASK, json!({"replyTo": ADDRESS}))).refused(200, "identifying");
 }
 
 #[test]

@@ -45,10 +45,10 @@ fn an_artefact_is_held_to_its_kind_and_passes_whole_but_for_credentials() {
         (leaking.clone(), "identifying"),
         (json!({"artefactTitle": secret}), "identifying"),
         (json!({"specificQuestions": [secret]}), "identifying"),
-        (json!({"attachment": {"text": secret}}), "identifying"),
     ] {
         client.post(&invoke(REQUEST, changes)).refused(200, cause).lacks(&secret);
     }
+    client.post(&invoke(REQUEST, json!({"attachment": {"text": secret}}))).passed();
     assert!(!format!("{:?}", route.server.received()).contains(&secret));
     let config = route.read("hornwork.toml");
     for (setting, want) in [("redact", "[CREDENTIAL_1]"), ("pass", &secret)] {
@@ -96,8 +96,10 @@ fn anothers_review_is_not_found_and_ones_own_expires_also_as_a_resource() {
     let listed =
         |caller: &Caller| each(&caller.post(&request("resources/list", json!({}))).result()["resources"], "uri").len();
     assert_eq!((listed(&client), listed(&other)), (2, 1));
-    route.server.result("resources/read", json!({"contents": [{"uri": "ammp://reviews/r1", "text": "# A review"}]}));
+    let queued = json!({"reviewId": "r1", "status": "queued"}).to_string();
+    route.server.result("resources/read", json!({"contents": [{"uri": "ammp://reviews/r1", "text": queued}]}));
     assert_eq!(client.post(&read("ammp://reviews/r1")).record()["action"], "Ammp::get_review");
+    route.server.result("resources/read", json!({"contents": [{"uri": "ammp://playbooks/a", "text": "# A playbook"}]}));
     other.post(&read("ammp://playbooks/a")).passed();
 
     for id in ["r1", "r2", "r2"] {

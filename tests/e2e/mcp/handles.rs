@@ -75,7 +75,11 @@ fn a_task_is_its_peers_across_a_crash() {
         .post(&request("subscriptions/listen", json!({"notifications": {"taskIds": ["b", "a"]}})))
         .refused(200, "unknown_handle");
     route.server.result("tasks/list", json!({"tasks": [{"taskId": "b"}, {"taskId": "a"}], "nextCursor": "a"}));
-    assert_eq!(other.post(&request("tasks/list", json!({}))).result(), json!({"tasks": [{"taskId": "b"}]}));
+    let page = other.post(&request("tasks/list", json!({}))).result();
+    assert_eq!(page["tasks"], json!([{"taskId": "b"}]));
+    assert_ne!(page["nextCursor"], "a");
+    let next = request("tasks/list", json!({"cursor": page["nextCursor"]}));
+    assert_eq!(other.post(&next).passed().body["params"]["cursor"], "a");
 
     let (mut events, mut feed) = listen(&route, &other);
     let statuses = ["a", "b"].map(|id| notification("notifications/tasks/status", json!({"taskId": id})));
@@ -112,7 +116,7 @@ fn only_the_peer_who_was_given_an_event_resumes_after_it() {
     let gate = route.serve();
     assert_eq!(gate.client().with(&resume).send("GET", "").passed().header("last-event-id"), Some("stream~7"));
     for (peer, header) in
-        [("other", &*resume), ("client", "Last-Event-ID: stream~7"), ("client", &resume.replacen("~7", "~6", 1))]
+        [("other", &*resume), ("client", "Last-Event-ID: stream~7"), ("client", &resume.replacen(": ", ": AAAA", 1))]
     {
         gate.caller(peer).with(header).send("GET", "").refused(404, "unknown_handle");
     }

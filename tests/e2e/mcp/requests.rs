@@ -32,7 +32,7 @@ fn a_denied_call_passes_in_no_disguise() {
         (with(r#""method":"Tools/Call","params":{"name":"secret"}"#), 200, "no_permit"),
         (with(r#""method":"admin/wipe""#), 200, "no_permit"),
         (notification("tools/call", json!({"name": "echo"})).to_string(), 400, "invalid_request"),
-        (notification("notifications/new", json!({})).to_string(), 400, "no_permit"),
+        (notification("notifications/new", json!({})).to_string(), 404, "no_permit"),
     ] {
         client.send("POST", &body).refused(status, cause);
     }

@@ -5,6 +5,8 @@ mod fleet_tour;
 mod guild;
 mod guild_tour;
 mod listen;
+mod planner;
+mod planner_tour;
 mod tour;
 
 use std::fs;
@@ -18,6 +20,7 @@ use serde_json::json;
 
 use self::agent::SampleAgent;
 use self::guild::Guild;
+use self::planner::Planner;
 use super::Output;
 use super::admin::read_secret;
 use super::evidence::{issuer_table, make_key};
@@ -35,6 +38,14 @@ agents = ["payments"]
 secret_file = "secrets/manager-payments.secret"
 "#;
 
+/// With this, it is the tier table alone that holds strangers back.
+const OPEN_DELEGATION: &str = r#"
+[[grants]]
+from = "public"
+to = "default"
+actions = ["Amp::delegate"]
+"#;
+
 const DEPLOYER_SECRET: &str = "secrets/fleet/deployer.agent";
 const ISSUER_KEY: &str = "secrets/verifier.key";
 
@@ -47,6 +58,7 @@ struct Stage {
     deployer: Arc<SampleAgent>,
     mentor: Arc<Guild>,
     reviewer: Arc<Guild>,
+    planner: Arc<Planner>,
     url: String,
 }
 
@@ -58,7 +70,7 @@ pub async fn run(once: bool, output: Output) -> Result<()> {
     stage.url.clone_from(&server.url);
     let config = stage.config.display();
     output.say(&format!(
-        "Hornwork is on {}, before sample agents: two for SAMP, a SAMP fleet, and an AMMP mentor and reviewer.",
+        "Hornwork is on {}, before sample agents: two for SAMP, a SAMP fleet, an AMMP mentor and reviewer, and one for AMP.",
         server.url
     ));
     let toured = tour::run(&stage, output).await;
@@ -115,6 +127,9 @@ impl Stage {
                 &AddRoute::try_parse_from(["add", name, "--protocol=ammp", "--upstream", &guild.url])?,
             )?;
         }
+        let planner = Planner::start().await?;
+        let flags = ["add", "planner", "--protocol=amp", "--allow-anonymous", "--upstream", &planner.url];
+        setup::add_route(&first.config, &AddRoute::try_parse_from(flags)?)?;
         fs::write(
             &first.config,
             fs::read_to_string(&first.config)?.replacen("terms = []", r#"terms = ["Falcon", "Dana"]"#, 1),
@@ -124,8 +139,18 @@ impl Stage {
         fs::File::options()
             .append(true)
             .open(&first.config)?
-            .write_all(format!("{CROSSING_KEY}\n{issuer}").as_bytes())?;
-        Ok(Self { config: first.config, helpdesk, payments, manager, deployer, mentor, reviewer, url: String::new() })
+            .write_all(format!("{CROSSING_KEY}{OPEN_DELEGATION}\n{issuer}").as_bytes())?;
+        Ok(Self {
+            config: first.config,
+            helpdesk,
+            payments,
+            manager,
+            deployer,
+            mentor,
+            reviewer,
+            planner,
+            url: String::new(),
+        })
     }
 
     fn requests_seen(&self) -> usize {

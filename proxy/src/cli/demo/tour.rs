@@ -86,6 +86,7 @@ pub async fn run(stage: &Stage, output: Output) -> Result<Vec<Step>> {
 
     super::fleet_tour::run(&mut tour).await?;
     super::guild_tour::run(&mut tour).await?;
+    super::planner_tour::run(&mut tour).await?;
 
     output.say("");
     output.say("Every one of these is in the hash-chained audit log:");
@@ -153,9 +154,12 @@ impl Tour<'_> {
         Ok(())
     }
 
+    pub fn anonymous(&self, route: &str) -> Result<Client> {
+        Client::new(&format!("{}/{route}", self.stage.url), Some(&self.stage.config.with_file_name("tls/ca.pem")))
+    }
+
     pub fn client(&self, route: &str, token: &Secret) -> Result<Client> {
-        Client::new(&format!("{}/{route}", self.stage.url), Some(&self.stage.config.with_file_name("tls/ca.pem")))?
-            .with_token(token)
+        self.anonymous(route)?.with_token(token)
     }
 
     async fn edit_policy(&self) -> Result<()> {

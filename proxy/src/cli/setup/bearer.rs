@@ -67,7 +67,10 @@ pub fn add(
     }
     if !speaks_mcp(options) {
         let file = format!("secrets/{route}-card.key");
-        draft.add_secret(&file, &Secret::from_text(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.serialize_pem()));
+        draft.add_secret(
+            &file,
+            &Secret::from_text(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.serialize_pem()),
+        );
         lines
             .push(format!("# Signs the agent's card, once that names the proxy.\ncard_key_file = {}\n", quoted(&file)));
         lines.push(
