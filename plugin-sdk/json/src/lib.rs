@@ -16,7 +16,7 @@ mod edit;
 mod parse;
 
 pub use document::Document;
-pub use spelling::is_same_name;
+pub use spelling::{bare_id, is_same_name};
 pub use value::{Kind, Value};
 pub use write::{ObjectWriter, pointer_steps, pointer_to, quote, quote_into};
 

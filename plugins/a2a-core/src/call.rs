@@ -25,6 +25,7 @@ pub struct Call<'a> {
     /// The one that the operation is on.
     pub task: Option<String>,
     pub message: Option<Message<'a>>,
+    pub headers: &'a [Header],
     /// Where a message is sent in this spelling.
     send_path: String,
 }
@@ -45,6 +46,7 @@ impl<'a> Call<'a> {
                 rest.ok_or_else(|| stray(request, path))?
             }
         };
+        call.headers = request.headers;
         call.read_query(query)?;
         call.check_version(request)?;
         if let Some(params) = call.params.clone() {
@@ -121,6 +123,7 @@ impl<'a> Call<'a> {
             tenant: String::new(),
             task: None,
             message: None,
+            headers: &[],
             send_path,
         }
     }

@@ -66,7 +66,14 @@ fn unwrap<'a>(part: &Node<'a>, mut data: Node<'a>, dialect: Dialect) -> Result<N
     let is_wrapped =
         dialect.is_old && part.value.pointer("/metadata/data_part_compat").and_then(Value::as_bool) == Some(true);
     for (name, applies) in [("data", dialect.is_old && dialect.is_rest), ("value", is_wrapped)] {
-        data = if applies { data.get(&[name])?.unwrap_or(data) } else { data };
+        let Some(inner) = (if applies { data.get(&[name])? } else { None }) else { continue };
+        // An agent that does not unwrap it would read another object than the one that is judged.
+        if data.value.members().count() > 1 || (name == "value" && inner.value.kind() == Kind::Object) {
+            return Err(
+                Code::InvalidParams.because(format!("agents differ on whether this part's `{name}` is its data"))
+            );
+        }
+        data = inner;
     }
     Ok(data)
 }

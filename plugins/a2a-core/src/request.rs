@@ -115,8 +115,8 @@ fn read_message(context: &Context, call: &Call, message: &Message, plan: &mut Pl
     // The agent will fetch these, from where it stands.
     match context.setting(FILE_URLS).and_then(Value::as_str) {
         Some("any") => {}
-        Some("listed") => urls.iter().for_each(|url| plan.require(Test::Callback(url.clone()))),
-        _ => urls.iter().for_each(|url| plan.require(Test::PublicUrl(url.clone()))),
+        Some("public") => urls.iter().for_each(|url| plan.require(Test::PublicUrl(url.clone()))),
+        _ => urls.iter().for_each(|url| plan.require(Test::Callback(url.clone()))),
     }
     plan.add_fact("streaming", FactValue::Boolean(call.operation == Operation::Stream));
     plan.add_fact("continues", FactValue::Boolean(task.is_some()));

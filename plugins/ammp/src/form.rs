@@ -68,7 +68,9 @@ impl Form {
             Self::OneOf(choices) if !value.as_str().is_some_and(|text| choices.contains(&text)) => {
                 format!("one of {}", choices.join(", "))
             }
-            Self::Integer(least, most) if !value.as_i64().is_some_and(|number| (least..=most).contains(&number)) => {
+            Self::Integer(least, most)
+                if !whole_number(value).is_some_and(|number| (least..=most).contains(&number)) =>
+            {
                 format!("an integer from {least} to {most}")
             }
             Self::Number if value.as_f64().is_none() => "a number".to_owned(),
@@ -82,4 +84,9 @@ impl Form {
         };
         Err(format!("`{name}` must be {expected}"))
     }
+}
+
+/// A2A's data has only floats, so its SDKs write 3 as `3.0`.
+pub fn whole_number(value: Value) -> Option<i64> {
+    value.as_f64().filter(|number| number.fract() == 0.0).map(|number| number as i64)
 }

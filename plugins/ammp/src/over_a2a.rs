@@ -53,6 +53,12 @@ impl Profile for Ammp {
             }
         };
         plan.question = card::question(context, tool.operation, tool.name);
+        // Its earlier outcome would be read as this operation's.
+        if let Some(task) = message.node.text(&["taskId"])?
+            && task_memo(context, call, task, plan)?.is_some_and(|earlier| !earlier.tool.operation.is(tool.operation))
+        {
+            return Err(Code::InvalidArgument.because("this task is for another operation").into());
+        }
         let memo = call::read(context, call, tool, Arguments { values, at: &at }, plan)?.write();
         values.map(|values| call::guard::<Call>(values, &mut at.clone(), false, plan)).transpose()?;
         Ok(memo)
@@ -129,12 +135,20 @@ fn plain_question(message: &Message) -> Result<Document, Refusal> {
 
 /// The call that a task is for, so that its outcome is read as that call's.
 fn recall(context: &Context, call: &Call, plan: &mut Plan) -> Result<String, Halt> {
+    if call.operation == a2a::Operation::ListTasks {
+        // A list holds answers and reviews alike.
+        plan.scopes.extend([&ASK_MENTOR, &GET_REVIEW].map(|operation| operation.scope.to_owned()));
+    }
     let Some(task) = call.task.as_deref().filter(|_| !call.operation.is_push()) else { return Ok(String::new()) };
-    let found =
-        context.find(TASK).ok_or_else(|| plan.need(TASK, Source::Handle(a2a::task_handle(&call.tenant, task))))?;
-    let memo = Memo::from_label(found.label);
+    let memo = task_memo(context, call, task, plan)?;
     plan.scopes.extend(memo.as_ref().map(|memo| memo.tool.operation.scope.to_owned()));
     Ok(memo.map(|memo| memo.write()).unwrap_or_default())
+}
+
+fn task_memo(context: &Context, call: &Call, task: &str, plan: &mut Plan) -> Result<Option<Memo<'static>>, Halt> {
+    let found =
+        context.find(TASK).ok_or_else(|| plan.need(TASK, Source::Handle(a2a::task_handle(&call.tenant, task))))?;
+    Ok(Memo::from_label(found.label))
 }
 
 /// A task may run until the review is done, and does not remember the id that its call named.

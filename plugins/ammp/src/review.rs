@@ -5,6 +5,7 @@ use hornwork_plugin_sdk::{Context, Effect, FactValue, Grant, Halt, Handle, Note,
 
 use crate::call::{Arguments, Binding};
 use crate::error::Code;
+use crate::form::whole_number;
 use crate::operation::{RETENTION_POLICIES, REVIEW, REVIEW_KIND};
 use crate::settings;
 
@@ -96,7 +97,7 @@ pub fn request<B: Binding>(
         {
             return Err(Code::UnsupportedArtefactType.because("this kind does not accept that `artefactType`"));
         }
-        let most = kind.get("maxArtefactBytes").and_then(Value::as_i64).unwrap_or(0);
+        let most = kind.get("maxArtefactBytes").and_then(whole_number).unwrap_or(0);
         if content.len() as i64 > most {
             return Err(Code::ArtefactTooLarge.because(format!("this kind accepts at most {most} bytes")));
         }

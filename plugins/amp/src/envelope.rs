@@ -1,9 +1,9 @@
 //! A request (§4.1) and its response (§4.2), however they travel. Only what a decision rests on is held to its type.
 
-use hornwork_plugin_sdk::json::{Kind, ObjectWriter, Value};
+use hornwork_plugin_sdk::json::{Document, Kind, ObjectWriter, Value};
 use hornwork_plugin_sdk::{
-    Context, Edit, Effect, Fact, FactValue, Grant, Halt, Handle, Intent, Note, Plan, Privacy, Question, Refusal,
-    Release, Scrub, Sought, Test,
+    Context, Edit, Effect, Fact, FactValue, Grant, Halt, Handle, Header, Intent, Note, Plan, Privacy, Question,
+    Refusal, Release, Scrub, Sought, Test, header_values,
 };
 
 use crate::error::{Code, fields};
@@ -15,6 +15,7 @@ pub const TYPES: [&str; 7] = ["query", "discover", "delegate", "collaborate", "r
 pub const READING_TYPES: [&str; 2] = ["query", "discover"];
 pub const OPTIONAL_FACTS: [&str; 4] = ["no_external_sends", "allowlist", "max_tokens", "max_cost_microusd"];
 pub const LEVELS: [&str; 3] = ["read-only", "read-write", "full"];
+pub const PROOF_HEADER: &str = "amp-proof";
 pub const JOB: &str = "job";
 const STATUSES: [&str; 5] = ["ok", "error", "partial", "deferred", "refused"];
 const MAX_RECIPIENTS: usize = 64;
@@ -70,7 +71,7 @@ pub fn read(context: &Context, message: Value, at: &str, via: &str, plan: &mut P
 }
 
 /// What any signed statement has: a version, an id, a time and a sender. Returns its recipients.
-pub fn address<'a>(
+fn address<'a>(
     context: &Context,
     own: Manifest,
     message: Value<'a>,
@@ -111,6 +112,25 @@ pub fn address<'a>(
     Ok(recipients)
 }
 
+/// A request on a job or a task has no envelope, so a sender without a credential signs a statement that names it.
+pub fn read_proof(
+    context: &Context,
+    own: Manifest,
+    headers: &[Header],
+    (member, id): (&str, &str),
+    plan: &mut Plan,
+) -> Result<(), Halt> {
+    let Some(proof) = header_values(headers, PROOF_HEADER).next() else { return Ok(()) };
+    let statement = Document::parse(proof).map_err(|_| Code::AuthFailed.because("Amp-Proof is not JSON"))?;
+    let recipients = address(context, own, statement.root(), plan, &mut Vec::new())?;
+    if statement.root().get(member).and_then(Value::as_str) != Some(id)
+        || !recipients.iter().all(|to| own.is_own(context, to))
+    {
+        return Err(Code::AuthFailed.because(format!("Amp-Proof is for another `{member}` or agent")).into());
+    }
+    Ok(())
+}
+
 pub struct Sending<'a> {
     pub kind: &'a str,
     pub level: &'a str,
@@ -139,9 +159,6 @@ pub fn judge_each(
     plan: &mut Plan,
 ) -> Result<(), Refusal> {
     let is_hub = context.setting(HUB).and_then(Value::as_bool) == Some(true);
-    if own.speaks_of(&LEVELS) && !own.lists("trust_tiers", sending.level) {
-        return Err(Code::TrustInsufficient.because("the agent's `trust_tiers` do not have this level"));
-    }
     for (position, to) in recipients.iter().enumerate() {
         let forwarded = !own.is_own(context, to);
         if forwarded && !is_hub {
@@ -149,9 +166,7 @@ pub fn judge_each(
                 Code::CapabilityMismatch.because("`to` names someone other than this agent, which is not a hub")
             );
         }
-        if !forwarded && !own.lists("accepts", sending.kind) {
-            return Err(Code::CapabilityMismatch.because("the agent's manifest does not accept this type of message"));
-        }
+        own.check(sending.level, (!forwarded).then_some(sending.kind))?;
         let question = sending.question(to, forwarded);
         if forwarded {
             plan.require(Test::PermittedFor(((*to).to_owned(), question.clone())));

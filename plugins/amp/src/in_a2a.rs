@@ -15,43 +15,63 @@ const PREFIX: &str = "x-amp-";
 /// Those that say something about a response, and nothing about a request.
 const REMARKS: [&str; 2] = ["confidence", "uncertainty"];
 
+const ONE_ENVELOPE: &str = "a message has at most one envelope: as a whole part, or as its own `x-amp-*` metadata";
+/// JSON in a text in JSON, and so on. Each level is parsed anew.
+const MAX_NESTED_TEXTS: u8 = 4;
+
 impl Profile for Amp {
     fn refine(context: &Context, call: &Call, plan: &mut Plan) -> Result<String, Halt> {
-        let (Some(params), Some(message)) = (&call.params, &call.message) else { return Ok(String::new()) };
-        let (own, metadata, mut count) = (Manifest::require(context)?, metadata(params, message)?, 0);
-        count_envelopes(params.value, &mut count)?;
+        let own = Manifest::require(context)?;
+        let (Some(params), Some(message)) = (&call.params, &call.message) else {
+            let on_task =
+                call.task.as_ref().map(|id| envelope::read_proof(context, own, call.headers, ("task_id", id), plan));
+            return on_task.transpose().map(|_| String::new());
+        };
+        let metadata = metadata(params, message)?;
         let texts: Vec<_> = message.parts.iter().map(parsed_text).collect();
         let carried = message
             .parts
             .iter()
             .zip(&texts)
             .find_map(|(part, text)| Some((part, content(part, text).filter(|value| is_envelope(*value))?)));
+        refuse_strays(params.value, carried.map(|(part, _)| part.content), MAX_NESTED_TEXTS)?;
         let (a2a_intent, mut alone) = (plan.intent.take(), true);
-        match (count, carried, metadata.is_empty()) {
-            (0, _, true) => {
+        match (carried, metadata.is_empty()) {
+            (None, true) => {
                 let (name, delegation) = (&sender::caller(context)?.name, delegation(context)?);
                 let id = sender::caller(context)?.identities.first().unwrap_or(name);
                 plan.claim = Some(sender::claim(context, own, id)?);
                 envelope::judge_each(context, own, &[own.id().unwrap_or(context.agent)], &delegation, plan)?;
                 alone = false;
             }
-            (0, _, false) => {
+            (None, false) => {
                 from_metadata(context, own, message, &metadata, plan)?;
+                if !matches!(message.parts.as_slice(), [Part { content: Content::Text(_), .. }]) {
+                    beside(context, own, plan)?;
+                }
                 alone = false;
             }
-            (1, Some((part, envelope)), true) => {
+            (Some((part, envelope)), true) => {
                 let edits = envelope::read(context, envelope, &part.at, "a2a", plan)?;
                 place(part, envelope, edits, plan)?;
+                let has_metadata = |node: &Node| {
+                    node.get(&["metadata"]).is_ok_and(|metadata| {
+                        metadata.is_some_and(|metadata| metadata.value.members().next().is_some())
+                    })
+                };
+                if envelope.get(SIGNATURE).is_some()
+                    && (message.parts.len() > 1 || [params, &message.node, &part.node].into_iter().any(has_metadata))
+                {
+                    return Err(Code::AuthFailed
+                        .because("no signature covers other parts or metadata, so a signed envelope comes alone")
+                        .into());
+                }
                 if message.parts.len() > 1 {
-                    beside(context, own, envelope, plan)?;
+                    beside(context, own, plan)?;
                     alone = false;
                 }
             }
-            _ => {
-                return Err(Code::IntentUnclear
-                    .because("a message has at most one envelope: as a whole part, or as `x-amp-*` metadata")
-                    .into());
-            }
+            (Some(_), false) => return Err(Code::IntentUnclear.because(ONE_ENVELOPE).into()),
         }
         if !alone {
             plan.intent = a2a_intent;
@@ -60,12 +80,16 @@ impl Profile for Amp {
     }
 
     fn inspect(context: &Context, outcome: &Outcome, id: &str, release: &mut Release) -> Result<(), Refusal> {
+        // What looks like a response to anything but an envelope may be the caller's own text, repeated.
+        if id.is_empty() {
+            return Ok(());
+        }
         for part in outcome.messages()?.iter().flat_map(|message| &message.parts) {
             let text = parsed_text(part);
             if let Some(response) =
                 content(part, &text).filter(|value| value.get("amp").is_some() && value.get("status").is_some())
             {
-                envelope::answer(context, response, Some(id).filter(|id| !id.is_empty()), release)?;
+                envelope::answer(context, response, Some(id), release)?;
             }
         }
         Ok(())
@@ -82,12 +106,11 @@ fn delegation(context: &Context) -> Result<Sending<'static>, Refusal> {
     })
 }
 
-/// Further parts are a delegation of their own, and no signature covers them.
-fn beside(context: &Context, own: Manifest, envelope: Value, plan: &mut Plan) -> Result<(), Refusal> {
-    if envelope.get(SIGNATURE).is_some() {
-        return Err(Code::AuthFailed.because("a signed envelope must be its message's only part"));
-    }
-    plan.require(Test::Permitted(delegation(context)?.question(own.id().unwrap_or(context.agent), false)));
+/// Further parts are a delegation of their own.
+fn beside(context: &Context, own: Manifest, plan: &mut Plan) -> Result<(), Refusal> {
+    let delegation = delegation(context)?;
+    own.check(delegation.level, Some(delegation.kind))?;
+    plan.require(Test::Permitted(delegation.question(own.id().unwrap_or(context.agent), false)));
     Ok(())
 }
 
@@ -100,16 +123,19 @@ fn content<'a>(part: &Part<'a>, text: &'a Option<Document>) -> Option<Value<'a>>
     if let Content::Data(data) = part.content { Some(data) } else { text.as_ref().map(Document::root) }
 }
 
-/// Wherever a lenient agent might find one. What is inside an envelope belongs to it.
-fn count_envelopes(value: Value, count: &mut usize) -> Result<(), Refusal> {
-    if is_envelope(value) {
-        *count += 1;
-        return Ok(());
+/// Any envelope but the `carried` one, wherever a lenient agent might find it. What is inside that one belongs to it.
+fn refuse_strays(value: Value, carried: Option<Content>, nestings_left: u8) -> Result<(), Refusal> {
+    match carried {
+        Some(Content::Data(data)) if std::ptr::eq(data.raw(), value.raw()) => return Ok(()),
+        Some(Content::Text(text)) if value.as_str().is_some_and(|own| std::ptr::eq(own, text)) => return Ok(()),
+        _ if is_envelope(value) => return Err(Code::IntentUnclear.because(ONE_ENVELOPE)),
+        _ => {}
     }
     if let Some(text) = value.as_str().filter(|text| text.contains('{')) {
         let quotes = |name: &str| ['"', '\''].iter().any(|mark| text.contains(&format!("{mark}{name}{mark}")));
         let is_doubtful = match Document::parse(text) {
-            Ok(inner) => return count_envelopes(inner.root(), count),
+            Ok(_) if nestings_left == 0 => true,
+            Ok(inner) => return refuse_strays(inner.root(), None, nestings_left - 1),
             Err(error) => {
                 let is_json = text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with('{');
                 (quotes("intent") && (quotes("amp") || quotes("trust")))
@@ -121,7 +147,11 @@ fn count_envelopes(value: Value, count: &mut usize) -> Result<(), Refusal> {
                 .because("a text holds what may be an envelope, but is not one piece of strict JSON"));
         }
     }
-    value.members().map(|(_, member)| member).chain(value.items()).try_for_each(|inner| count_envelopes(inner, count))
+    value
+        .members()
+        .map(|(_, member)| member)
+        .chain(value.items())
+        .try_for_each(|inner| refuse_strays(inner, carried, nestings_left))
 }
 
 /// Puts an envelope's edits where it stands.
@@ -139,7 +169,7 @@ fn place(part: &Part, envelope: Value, edits: Vec<Edit>, plan: &mut Plan) -> Res
     Ok(())
 }
 
-/// Each `x-amp-*` member of any metadata, by the rest of its name.
+/// Each `x-amp-*` member of the message's metadata, by the rest of its name. An agent might miss one that stood elsewhere.
 fn metadata<'a>(params: &Node<'a>, message: &Message<'a>) -> Result<Vec<(String, Node<'a>)>, Refusal> {
     let mut found: Vec<(String, Node)> = Vec::new();
     for holder in [params, &message.node].into_iter().chain(message.parts.iter().map(|part| &part.node)) {
@@ -153,8 +183,10 @@ fn metadata<'a>(params: &Node<'a>, message: &Message<'a>) -> Result<Vec<(String,
             else {
                 continue;
             };
-            if found.len() == 32 || found.iter().any(|(earlier, _)| earlier == name) {
-                return Err(Code::IntentUnclear.because("an `x-amp-*` member is there twice, or there are too many"));
+            if key != folded || holder.at != message.node.at || value.kind() == Kind::Null {
+                return Err(Code::IntentUnclear.because(
+                    "`x-amp-*` goes in the message's own metadata, in lower case, with hyphens, and not null",
+                ));
             }
             found.push((name.to_owned(), Node { value, at: pointer_to(&metadata.at, key) }));
         }

@@ -11,13 +11,13 @@ mod sender;
 use hornwork_a2a_core as a2a;
 use hornwork_plugin_sdk::json::{Kind, Value, pointer_to};
 use hornwork_plugin_sdk::{
-    AgentDocument, Checked, Context, Description, Halt, Plan, Problem, Protocol, Rejection, Release, Reply, Request,
-    Response,
+    AgentDocument, Checked, Context, Description, Halt, HeaderEdit, Plan, Problem, Protocol, Rejection, Release, Reply,
+    Request, Response, header_values,
 };
 
 pub use native::MESSAGE_PATH;
 
-use crate::envelope::{OPTIONAL_FACTS, READING_TYPES, TYPES};
+use crate::envelope::{OPTIONAL_FACTS, PROOF_HEADER, READING_TYPES, TYPES};
 use crate::error::Code;
 
 const HUB: &str = "hub";
@@ -32,7 +32,7 @@ impl Protocol for Amp {
         let mut manifest = a2a::manifest("amp", env!("CARGO_PKG_VERSION"));
         manifest.schema.push_str(include_str!("../policies/schema.cedarschema"));
         manifest.refusal_codes.extend(Code::ALL.map(|code| code.name().to_owned()));
-        manifest.headers.push(native::PROOF_HEADER.to_owned());
+        manifest.headers.push(PROOF_HEADER.to_owned());
         manifest.on_demand.extend(OPTIONAL_FACTS.map(Into::into));
         Description {
             baseline: include_str!("../policies/baseline.cedar").into(),
@@ -67,7 +67,11 @@ impl Protocol for Amp {
     }
 
     fn describe(context: &Context, request: &Request) -> Result<Plan, Halt> {
-        native::describe(context, request).unwrap_or_else(|| a2a::describe::<Self>(context, request))
+        let mut plan = native::describe(context, request).unwrap_or_else(|| a2a::describe::<Self>(context, request))?;
+        if header_values(request.headers, PROOF_HEADER).next().is_some() {
+            plan.header_edits.push(HeaderEdit { name: PROOF_HEADER.to_owned(), value: None });
+        }
+        Ok(plan)
     }
 
     fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt> {

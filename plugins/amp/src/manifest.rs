@@ -1,9 +1,11 @@
 //! The agent's own manifest (§6): what it declares, and the copy that callers get.
 
 use hornwork_a2a_core::card::{self, Members};
-use hornwork_plugin_sdk::json::Value;
-use hornwork_plugin_sdk::{Context, Halt, Plan, Response, Tier};
+use hornwork_plugin_sdk::json::{Value, bare_id};
+use hornwork_plugin_sdk::{Context, Halt, Plan, Refusal, Response, Tier};
 
+use crate::envelope::LEVELS;
+use crate::error::Code;
 use crate::keys::SIGNATURE;
 use crate::native::MESSAGE_PATH;
 use crate::{ALIASES, Amp};
@@ -34,20 +36,44 @@ impl<'a> Manifest<'a> {
 
     /// Whether a recipient or a sender by this id is the agent itself.
     pub fn is_own(self, context: &Context, id: &str) -> bool {
+        self.ids(context).any(|own| own.eq_ignore_ascii_case(id))
+    }
+
+    /// Whether an agent might take this id for its own.
+    pub fn resembles_own(self, context: &Context, id: &str) -> bool {
+        let did = self.0.and_then(|own| own.pointer("/identity/did")?.as_str());
+        self.ids(context).chain(did).any(|own| bare_id(own) == bare_id(id))
+    }
+
+    fn ids<'c>(self, context: &Context<'c>) -> impl Iterator<Item = &'c str>
+    where
+        'a: 'c,
+    {
         let aliases = context.setting(ALIASES).into_iter().flat_map(Value::items).filter_map(Value::as_str);
         // The name in the configuration may be one that other agents have too.
-        aliases.chain([self.id().unwrap_or(context.agent)]).any(|own| own.eq_ignore_ascii_case(id))
+        aliases.chain([self.id().unwrap_or(context.agent)])
+    }
+
+    /// Holds a message to `trust_tiers` and, if it is of a `kind` that the agent itself must take, to `accepts`.
+    pub fn check(self, level: &str, kind: Option<&str>) -> Result<(), Refusal> {
+        if self.speaks_of(&LEVELS) && !self.lists("trust_tiers", level) {
+            return Err(Code::TrustInsufficient.because("the agent's `trust_tiers` do not have this level"));
+        }
+        if kind.is_some_and(|kind| !self.lists("accepts", kind)) {
+            return Err(Code::CapabilityMismatch.because("the agent's manifest does not accept this type of message"));
+        }
+        Ok(())
     }
 
     /// Whether a list has this entry. An absent list rules nothing out.
-    pub fn lists(self, list: &str, entry: &str) -> bool {
+    fn lists(self, list: &str, entry: &str) -> bool {
         self.0
             .and_then(|own| own.get(list))
             .is_none_or(|list| list.items().any(|listed| listed.as_str() == Some(entry)))
     }
 
     /// Whether `trust_tiers` has any of these.
-    pub fn speaks_of(self, names: &[&str]) -> bool {
+    fn speaks_of(self, names: &[&str]) -> bool {
         self.0.is_some_and(|own| own.get("trust_tiers").is_some())
             && names.iter().any(|name| self.lists("trust_tiers", name))
     }

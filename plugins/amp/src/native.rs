@@ -1,13 +1,11 @@
 //! AMP over its own endpoints (§3, §6, §10).
 
-use hornwork_plugin_sdk::json::{Document, Kind, Value, is_same_name, quote};
-use hornwork_plugin_sdk::{
-    Context, Edit, Halt, Handle, HeaderEdit, Note, Plan, Privacy, Refusal, Release, Reply, Request, Test, header_values,
-};
+use hornwork_plugin_sdk::json::{Kind, Value, is_same_name, quote};
+use hornwork_plugin_sdk::{Context, Edit, Halt, Handle, Note, Plan, Privacy, Refusal, Release, Reply, Request, Test};
 use percent_encoding::percent_decode_str;
 
 use crate::HUB;
-use crate::envelope::{self, JOB};
+use crate::envelope::{self, JOB, TYPES};
 use crate::error::Code;
 use crate::manifest::{self, Manifest};
 
@@ -15,8 +13,6 @@ use crate::manifest::{self, Manifest};
 pub const MESSAGE_PATH: &str = "/api/amp/message";
 const JOBS_PATH: &str = "/api/amp/jobs/";
 const DIRECTORIES: [(&str, &str); 2] = [("capabilities", "/api/amp/capabilities"), ("discover", "/api/amp/discover")];
-/// A GET has no body to sign, so a sender without a credential signs a statement and puts it here.
-pub const PROOF_HEADER: &str = "amp-proof";
 /// No memo of A2A's starts with this.
 pub const MEMO_MARK: &str = "amp:";
 
@@ -29,8 +25,13 @@ pub fn is_native(request: &Request) -> bool {
 /// Whether an agent might take this for a request of AMP's.
 pub fn is_envelope(value: Value) -> bool {
     let has = |wanted| value.members().any(|(name, _)| is_same_name(name, wanted));
-    (has("amp") && (has("intent") || has("from") || has("trust")))
-        || (has("intent") && (has("trust") || (has("from") && has("to"))))
+    let is_typed = || {
+        value
+            .members()
+            .any(|(name, kind)| is_same_name(name, "type") && kind.as_str().is_some_and(|kind| TYPES.contains(&kind)))
+    };
+    (has("amp") && (has("intent") || has("from") || has("trust") || is_typed()))
+        || (has("intent") && (has("trust") || is_typed() || (has("from") && has("to"))))
 }
 
 /// Nothing for a request that may be A2A's.
@@ -61,7 +62,7 @@ pub fn describe(context: &Context, request: &Request) -> Option<Result<Plan, Hal
         }
         _ => return None,
     };
-    plan.header_edits.push(HeaderEdit { name: PROOF_HEADER.to_owned(), value: None });
+
     Some(match read {
         Ok(()) => Ok(plan),
         Err(halt) => Err(halt.during(plan)),
@@ -104,15 +105,7 @@ fn poll(context: &Context, own: Manifest, request: &Request, id: &str, plan: &mu
     let id = id.ok_or_else(|| Code::CapabilityMismatch.because("there is no such job"))?;
     plan.notes.push(Note::chosen(JOB, &id));
     plan.require(Test::Owns(Handle::new(JOB, &id)));
-    let Some(proof) = header_values(request.headers, PROOF_HEADER).next() else { return Ok(()) };
-    let statement = Document::parse(proof).map_err(|_| Code::AuthFailed.because("Amp-Proof is not JSON"))?;
-    let recipients = envelope::address(context, own, statement.root(), plan, &mut Vec::new())?;
-    if statement.root().get("job_id").and_then(Value::as_str) != Some(&id)
-        || !recipients.iter().all(|to| own.is_own(context, to))
-    {
-        return Err(Code::AuthFailed.because("Amp-Proof is for another job or agent").into());
-    }
-    Ok(())
+    envelope::read_proof(context, own, request.headers, ("job_id", &id), plan)
 }
 
 fn directory(context: &Context, query: &str, plan: &mut Plan) -> Result<(), Halt> {

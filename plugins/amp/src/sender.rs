@@ -41,7 +41,7 @@ pub fn bind(context: &Context, own: Manifest, message: Value, id: &str, edits: &
                 }
             }
         }
-        if own.is_own(context, id) && caller.identities.iter().all(|listed| listed != id) {
+        if own.resembles_own(context, id) && caller.identities.iter().all(|listed| listed != id) {
             return Err(Code::AuthFailed
                 .because("only a message signed with the agent's own key may come from the agent's id")
                 .into());

@@ -88,6 +88,13 @@ pub async fn issue(proxy: &Proxy, operator: &Operator, order: Order) -> Result<K
                 .ok_or_else(|| Failure::bad_request("say which compartment this new peer is in, with --compartment"))?,
         ),
     };
+    let earlier =
+        proxy.callers.keys().into_iter().filter(|key| key.peer == peer).find_map(|key| key.compartment.clone());
+    if let Some(earlier) = earlier.filter(|earlier| compartment.as_ref().is_some_and(|new| new != earlier)) {
+        return Err(Failure::conflict(format!(
+            "this peer has a key in compartment `{earlier}`; a peer is in one compartment"
+        )));
+    }
     let token = new_token().map_err(Failure::unavailable)?;
     let id = format!("key-{}", const_hex::encode(Uuid::new_v4().as_bytes().split_at(6).0))
         .parse()

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Context;
+use hornwork_json::bare_id;
 use jiff::Timestamp;
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
@@ -21,6 +22,8 @@ const MAX_QUARANTINES: usize = 100_000;
 
 pub struct Callers {
     keys: RwLock<HashMap<TokenDigest, Arc<IssuedKey>>>,
+    /// The peers that have had a key since the start, by their bare names.
+    holders: RwLock<HashMap<String, Name>>,
     quarantines: RwLock<HashMap<Name, Quarantine>>,
     store: Arc<Store>,
     audit: Arc<Audit>,
@@ -66,10 +69,11 @@ pub enum Unchanged {
 
 impl Callers {
     pub fn open(store: Arc<Store>, audit: Arc<Audit>, restrictions: watch::Sender<()>) -> anyhow::Result<Self> {
-        let keys = read::<Arc<IssuedKey>>(&store, Shelf::Keys)?.into_iter().map(|key| (key.digest, key));
+        let keys = read::<Arc<IssuedKey>>(&store, Shelf::Keys)?;
         let held = read::<Quarantine>(&store, Shelf::Quarantines)?.into_iter().map(|one| (one.peer.clone(), one));
         Ok(Self {
-            keys: RwLock::new(keys.collect()),
+            holders: RwLock::new(keys.iter().map(|key| (bare_id(&key.peer), key.peer.clone())).collect()),
+            keys: RwLock::new(keys.into_iter().map(|key| (key.digest, key)).collect()),
             quarantines: RwLock::new(held.collect()),
             store,
             audit,
@@ -79,6 +83,11 @@ impl Callers {
 
     pub fn key(&self, digest: &TokenDigest) -> Option<Arc<IssuedKey>> {
         self.keys.read().get(digest).cloned()
+    }
+
+    /// The holder of an issued key that this id could be taken for.
+    pub fn key_holder(&self, id: &str) -> Option<Name> {
+        self.holders.read().get(&bare_id(id)).cloned()
     }
 
     pub fn keys(&self) -> Vec<Arc<IssuedKey>> {
@@ -99,11 +108,12 @@ impl Callers {
 
     /// The key works only once it is on disk.
     pub async fn issue(&self, key: IssuedKey, by: &str) -> Result<(), Unchanged> {
-        if self.keys.read().len() >= MAX_KEYS {
+        if self.keys.read().len().max(self.holders.read().len()) >= MAX_KEYS {
             return Err(Unchanged::Full(MAX_KEYS));
         }
         let event = Event::Key { key: &key.id, peer: &key.peer, revoked: false, by };
         saved([self.store.save_document(Shelf::Keys, &key.id, Some(&key)), self.audit.event_durably(&event)]).await?;
+        self.holders.write().insert(bare_id(&key.peer), key.peer.clone());
         self.keys.write().insert(key.digest, Arc::new(key));
         Ok(())
     }

@@ -76,7 +76,14 @@ fn ammp_entry(record: &Value, pseudonyms: &Pseudonyms) -> Option<Value> {
         ("timestamp", text("/time")),
         ("caller", Some(caller.as_str())),
         ("operation", Some(operation.as_str())),
-        ("outcome", text("/cause").or(text("/notes/error/0")).or(failed).or(Some("success"))),
+        (
+            "outcome",
+            text("/cause")
+                .map(|cause| if cause == "unknown_handle" { "not_found" } else { cause })
+                .or(text("/notes/error/0"))
+                .or(failed)
+                .or(Some("success")),
+        ),
         ("payloadHash", text("/notes/payload/0")),
         ("artefactTitle", text("/notes/artefactTitle/0")),
         ("reviewKindId", text("/notes/reviewKindId/0")),

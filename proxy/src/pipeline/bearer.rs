@@ -95,6 +95,8 @@ impl Exchange<'_> {
         // The message itself may yet prove who sent it.
         if !(parties.is_anonymous() && accepts(Credential::Signature)) {
             self.settle(&parties)?;
+        } else if occasion == Occasion::Request {
+            snapshot.guests.admit_unproved(self.decision.source, snapshot.settings.limits.rate_per_second)?;
         }
         if !is_covered {
             return Err(Refusal::KeyNotForAgent);

@@ -29,6 +29,13 @@ impl Identity {
     }
 }
 
+impl Parties {
+    /// Anyone can resend what such a peer has signed, so its rate is used only by a message that is about to pass.
+    pub fn is_known_signer(&self) -> bool {
+        self.shown.proof == Some(credential::Proof::Signature) && !self.peer.is_outsider()
+    }
+}
+
 impl Exchange<'_> {
     pub fn caller(&self, parties: &Parties) -> Option<Caller> {
         let peer = &parties.peer.standing;
@@ -55,7 +62,9 @@ impl Exchange<'_> {
         }
         if !std::mem::replace(&mut self.is_charged, true) {
             is_outsider.then(|| self.snapshot.guests.admit_source(self.decision.source)).transpose()?;
-            parties.peer.limiter.check()?;
+            if !parties.is_known_signer() {
+                parties.peer.limiter.check()?;
+            }
         }
         Ok(())
     }
@@ -80,7 +89,8 @@ impl Exchange<'_> {
         }
         if !identity.is_proved() {
             let (peer, senders) = (parties.peer.key(), &self.snapshot.senders);
-            let is_anothers = senders.owner(&claim.id).is_some_and(|owner| owner != peer);
+            let owner = senders.owner(&claim.id).cloned().or_else(|| self.proxy.callers.key_holder(&claim.id));
+            let is_anothers = owner.is_some_and(|owner| owner != *peer);
             let identities = senders.identities(peer);
             if is_anothers || (!identities.is_empty() && senders.lister(&claim.id) != Some(peer)) {
                 return Err(Refusal::ForeignIdentity);

@@ -23,6 +23,7 @@ pub struct Admitted<'a> {
 impl<'a> Permitted<'a> {
     pub async fn commit(mut self, exchange: &mut Exchange<'a>) -> Result<Admitted<'a>, Refusal> {
         let (proxy, parties, now) = (exchange.proxy, &self.request.parties, Timestamp::now());
+        parties.is_known_signer().then(|| parties.peer.limiter.check()).transpose()?;
         let (mut ops, refusals): (Vec<_>, Vec<_>) = std::mem::take(&mut self.case.spends).into_iter().unzip();
         ops.extend(self.plan.limits.iter().map(|limit| Op::Limit {
             key: proxy.store.key(&[

@@ -9,6 +9,7 @@ use super::authenticate::Authenticated;
 use super::describe::Described;
 use crate::credential::Message;
 use crate::domain::Refusal;
+use crate::plugin::Request;
 use crate::plugin::contract::{Plan, Sender};
 use crate::replay::Turn;
 use crate::store::Key;
@@ -51,13 +52,27 @@ impl<'a> Described<'a> {
             return Ok(Some(LookedUp { request, plan, id: None, _proof: () }));
         };
         let store = &exchange.proxy.store;
-        // A signed message is the same message under whatever credential it comes.
-        let key = match (&request.parties.identity.id, &plan.claim) {
-            (Some(sender), _) => store.key(&["id of a sender", sender, id]),
-            (None, Some(claim)) => store.key(&["id of a stranger", &claim.id, id]),
+        // A signed message is the same message under whatever credential it comes, and through whatever hub.
+        let identity = &request.parties.identity;
+        let agent = if identity.is_proved() { "" } else { &**request.parties.agent.key() };
+        let key = match (&identity.id, &plan.claim) {
+            (Some(sender), _) => store.key(&["id of a sender", agent, sender, id]),
+            (None, Some(claim)) => store.key(&["id of a stranger", agent, &claim.id, id]),
             (None, None) => store.key(&["id", request.parties.caller().key(), id]),
         };
-        let of_body = || Sha256::digest(exchange.request.body.as_deref().map_or("", Document::text)).into();
+        let of_body = || {
+            let Request { method, target, body, .. } = &exchange.request;
+            let parts = [
+                &*exchange.route.name,
+                " ",
+                method.as_str(),
+                " ",
+                target,
+                " ",
+                body.as_deref().map_or("", Document::text),
+            ];
+            parts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize().into()
+        };
         let digest = request.message.as_ref().map_or_else(of_body, Message::digest);
         let was_forwarded = || match store.get(key, Timestamp::now()) {
             Some(record) if record.value != shorten(&digest) => Err(Refusal::ReplayedId),

@@ -28,7 +28,8 @@ pub struct Guests {
     peers: Cache<(Standing, Vec<String>), Arc<Peer>>,
     limiters: Cache<(Name, NonZeroU32), Arc<Limiter>>,
     recipients: Cache<Standing, Arc<Party>>,
-    sources: Cache<IpAddr, Arc<Limiter>>,
+    /// By whether it is for requests that may yet prove their sender.
+    sources: Cache<(IpAddr, bool), Arc<Limiter>>,
 }
 
 impl Guests {
@@ -47,9 +48,13 @@ impl Guests {
 
     /// Counts an anonymous request against its source.
     pub fn admit_source(&self, source: IpAddr) -> Result<(), Refusal> {
-        let site = IpNet::new(source, SITE_BITS).map_or(source, |site| site.network());
         let rate = NonZeroU32::new(self.anonymous.limiter.rate.get() / SOURCES_SHARE).unwrap_or(NonZeroU32::MIN);
-        self.sources.get_with(site, || Limiter::new(rate)).check()
+        self.sources.get_with((site(source), false), || Limiter::new(rate)).check()
+    }
+
+    /// Bounds what one source can have read before anything says who it is.
+    pub fn admit_unproved(&self, source: IpAddr, rate: NonZeroU32) -> Result<(), Refusal> {
+        self.sources.get_with((site(source), true), || Limiter::new(rate)).check()
     }
 
     /// Those that have called under this snapshot.
@@ -108,6 +113,10 @@ impl Snapshot {
             Peer::with_scopes(key.0.clone(), limiter, scopes.to_vec())
         }))
     }
+}
+
+fn site(source: IpAddr) -> IpAddr {
+    IpNet::new(source, SITE_BITS).map_or(source, |site| site.network())
 }
 
 /// What is too long for a name, or unfit for one, stands there as its hash.

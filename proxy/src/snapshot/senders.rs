@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use hornwork_json::Document;
+use hornwork_json::{Document, bare_id};
 use rustls::pki_types::PrivateKeyDer;
 
 use super::{Builder, read_document};
@@ -29,7 +29,7 @@ struct Listed {
 impl Senders {
     /// The peer or agent that this id could be taken for.
     pub fn owner(&self, id: &str) -> Option<&Name> {
-        self.owners.get(&folded(id))
+        self.owners.get(&bare_id(id))
     }
 
     pub fn identities(&self, peer: &str) -> Arc<[Name]> {
@@ -46,13 +46,6 @@ impl Senders {
     }
 }
 
-/// Agents differ in which of these spellings they tell apart.
-fn folded(id: &str) -> String {
-    let id = id.to_lowercase();
-    let bare = ["https://", "http://", "did:web:"].iter().find_map(|prefix| id.strip_prefix(prefix)).unwrap_or(&id);
-    bare.trim_end_matches(['.', '/']).to_owned()
-}
-
 impl Builder<'_> {
     pub(super) fn senders(&mut self) -> Result<Senders, Problem> {
         let (config, settings) = (self.config, &self.config.settings);
@@ -62,7 +55,7 @@ impl Builder<'_> {
         {
             let at = |key| ["peers", peer, key];
             for id in &table.identities {
-                if let Some(other) = owners.insert(folded(id), peer.clone()).filter(|other| other != peer) {
+                if let Some(other) = owners.insert(bare_id(id), peer.clone()).filter(|other| other != peer) {
                     return Err(config.problem(&at("identities"), format!("peer `{other}` has `{id}` too")));
                 }
             }
@@ -78,7 +71,7 @@ impl Builder<'_> {
             listed.insert(peer.clone(), Listed { identities: table.identities.as_slice().into(), manifest });
         }
         for name in settings.peers.keys().chain(settings.agents.keys()) {
-            owners.entry(folded(name)).or_insert_with(|| name.clone());
+            owners.entry(bare_id(name)).or_insert_with(|| name.clone());
         }
         Ok(Senders { owners, listed, fetched: self.fetched_manifests()? })
     }

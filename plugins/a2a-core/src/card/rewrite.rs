@@ -22,8 +22,9 @@ const REPLACED: [&str; 10] = [
     "signatures",
 ];
 
+/// With numbers as they are signed: `3`, not `3.0`.
 pub fn members(object: json::Value) -> Members {
-    serde_json::from_str(object.raw()).unwrap_or_default()
+    serde_json::from_str(object.canonical().as_deref().unwrap_or(object.raw())).unwrap_or_default()
 }
 
 pub fn write(members: Members) -> String {

@@ -51,6 +51,10 @@ pub fn payloads(card: &Members, is_extended: bool) -> Vec<String> {
         let mut new = as_new(card, list);
         // The JavaScript SDK loses an extended card's schemes before it verifies.
         payloads.extend(is_extended.then(|| canonical(new.clone())));
+        // Over 0.3's REST it loses the icon too.
+        let without_icon =
+            new.iter().filter(|(name, _)| *name != "iconUrl").map(|(name, value)| (name.clone(), value.clone()));
+        payloads.extend((is_extended && has_old).then(|| canonical(without_icon.collect())));
         new.insert("securitySchemes".to_owned(), json!({"bearer": {"httpAuthSecurityScheme": {"scheme": "bearer"}}}));
         payloads.push(canonical(new));
     }

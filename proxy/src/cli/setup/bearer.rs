@@ -74,7 +74,7 @@ pub fn add(
         lines
             .push(format!("# Signs the agent's card, once that names the proxy.\ncard_key_file = {}\n", quoted(&file)));
         lines.push(
-            "# URLs that callers may have the agent call, such as \"https://hooks.example.com/a2a\".\ncallbacks = []\n"
+            "# URLs that callers may have the agent call or fetch, such as \"https://hooks.example.com/a2a\".\ncallbacks = []\n"
                 .to_owned(),
         );
     }
