@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "fleet", "gateway", "wire")
+pytest.register_assert_rewrite("harness", "fleet", "gateway", "wire", "amp")
 
 from drivers.ammp import AmmpServer  # noqa: E402
 from drivers.oauth import AuthorizationServer  # noqa: E402

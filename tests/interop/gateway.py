@@ -1,4 +1,4 @@
-"""Runs the real binary before an MCP or AMMP server, as `hornwork init` sets it up."""
+"""Runs the real binary before one agent or server, as `hornwork init` sets it up."""
 
 import json
 import shutil
@@ -76,6 +76,12 @@ class Gateway:
             text = text.replace(f"\n[{table}]\n", f"\n[{table}]\n{lines}\n")
         self.replace(self._config, text)
 
+    def rewrite(self, old: str, new: str) -> None:
+        """Change text that is in the configuration once."""
+        text = self._config.read_text("utf-8")
+        assert text.count(old) == 1
+        self.replace(self._config, text.replace(old, new))
+
     def add_policy(self, rules: str) -> None:
         file = self.home / "policies" / "extra.cedar"
         self.replace(file, (file.read_text("utf-8") if file.exists() else "") + rules + "\n")
@@ -132,12 +138,17 @@ Launch = Callable[..., Gateway]
 
 @cache
 def _set_up(shared: Path, protocol: str, upstream: str, *flags: str | Path) -> Path:
-    home, plugins = Path(mkdtemp(dir=shared)), shared / "cache"
+    home = Path(mkdtemp(dir=shared))
     run("init", home, "--protocol", protocol, "--upstream", upstream, *flags)
+    share_plugins(home, shared)
+    return home
+
+
+def share_plugins(home: Path, shared: Path) -> None:
+    plugins = shared / "cache"
     plugins.mkdir(mode=0o700, exist_ok=True)
     (home / "state").mkdir(mode=0o700, exist_ok=True)
     (home / "state" / "cache").symlink_to(plugins)
-    return home
 
 
 def secret_file(path: Path, secret: str) -> Path:

@@ -1,0 +1,1 @@
+"""AMP, written from its specification and sharing no code with the proxy."""
