@@ -1,7 +1,7 @@
 //! Write a Hornwork plugin: implement [`Validator`] and call [`export_validator!`], or implement [`Protocol`]
 //! and call [`export_protocol!`].
 //!
-//! A plugin is a pure function. Each call runs in a new instance with no files, sockets or clock, and says
+//! A plugin is a pure function. Each call runs in a new instance with no files, sockets or environment, and says
 //! what a message is; the host decides what happens to it.
 
 mod fields;
@@ -9,11 +9,13 @@ mod plan;
 mod protocol;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod typed;
 mod validator;
 
 pub use fields::{Misspelt, fields, present_fields};
 pub use hornwork_json as json;
 pub use protocol::{AgentDocument, Context, Found, Halt, Protocol, Rejection, Reply, Request, header_values};
+pub use typed::{NoSettings, Settings, Time, problems, typed};
 pub use validator::{Host, Validator};
 
 pub use bindings::exports::hornwork::plugin::codec::{
@@ -30,7 +32,7 @@ pub use validator_bindings::hornwork::plugin::host::Algorithm;
 
 /// The standard library's allocator grows memory for its first byte, which costs the host two system calls
 /// in every instance. This one first uses the heap that the linker reserved.
-#[cfg(target_family = "wasm")]
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 

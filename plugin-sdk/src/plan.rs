@@ -1,8 +1,8 @@
 //! Short ways to build what a protocol plugin answers.
 
 use crate::{
-    Checked, Condition, Description, Edit, Fact, FactValue, Halt, Handle, Header, Need, Note, NoteText, Otherwise,
-    Plan, Problem, Question, Refusal, Release, Scrub, Scrubbing, Sought, Source, Test, Want,
+    Checked, Condition, Description, Edit, Envelope, Fact, FactValue, Halt, Handle, Header, Need, Note, NoteText,
+    Otherwise, Plan, Problem, Question, Refusal, Release, Scrub, Scrubbing, Sought, Source, Test, Want,
 };
 
 impl Description {
@@ -26,6 +26,27 @@ impl Description {
             well_known: Vec::new(),
             plain_reply: Vec::new(),
             requires_tls: false,
+        }
+    }
+}
+
+impl Envelope {
+    /// For a protocol over HTTP whose agents are all in the configuration. The arguments name top-level members.
+    pub fn new(tag: &str, key_id: &str, timestamp: &str, agent: &str) -> Self {
+        let [tag, key_id, timestamp, agent] = [tag, key_id, timestamp, agent].map(str::to_owned);
+        let [id, role, token, thumbprint, public_key] = Default::default();
+        Self {
+            tag,
+            key_id,
+            timestamp,
+            agent,
+            required: Vec::new(),
+            id,
+            role,
+            reply_roles: Vec::new(),
+            token,
+            thumbprint,
+            public_key,
         }
     }
 }

@@ -2,30 +2,86 @@
 
 use std::mem::ManuallyDrop;
 
-use hornwork_json::{Document, Value};
+use hornwork_json::{Document, ObjectWriter, Value};
 
 use crate::bindings::exports::hornwork::plugin::codec as raw;
 use crate::{
-    Caller, Cause, Checked, Description, Header, Need, Plan, Privacy, Problem, Proof, Refusal, Release, Response,
+    Caller, Cause, Checked, Description, Header, Need, NoSettings, Plan, Privacy, Problem, Proof, Refusal, Release,
+    Response, Settings, problems,
 };
 
+/// The index of `{}`.
+const EMPTY_OBJECT: [u32; 4] = [7, 0, 2, 1];
+
+/// Says what the messages of one protocol are.
+///
+/// ```
+/// use hornwork_plugin_sdk::{Context, Description, Halt, Plan, Protocol, Question, Refusal, Request, present_fields};
+///
+/// const SCHEMA: &str =
+///     "namespace Bell { action ring appliesTo { principal: Peer, resource: Agent, context: { door: String } }; }";
+///
+/// struct Bell;
+/// hornwork_plugin_sdk::export_protocol!(Bell);
+///
+/// impl Protocol for Bell {
+///     fn manifest() -> Description {
+///         Description { refusal_codes: vec!["no_door".into()], ..Description::new("bell", "1.0.0", SCHEMA) }
+///     }
+///
+///     fn describe(_: &Context, request: &Request) -> Result<Plan, Halt> {
+///         let door = present_fields(request.body, ["door"]).ok().and_then(|[door]| door?.as_str());
+///         let door = door.ok_or_else(|| Refusal::new("no_door", "`door` must be a string"))?;
+///         Ok(Plan { question: Question::new("Bell::ring").with("door", door), ..Plan::new("") })
+///     }
+/// }
+/// ```
 pub trait Protocol {
     fn manifest() -> Description;
 
-    /// Validates a route's settings.
-    fn check_settings(settings: Value) -> Vec<Problem>;
+    /// Validates a route's settings. For typed ones, return [`problems`] and read them with [`Context::typed_settings`].
+    fn check_settings(settings: Value) -> Vec<Problem> {
+        problems::<NoSettings>(settings)
+    }
 
     /// Validates an agent's document, and prepares what [`Context::document`] will be.
-    fn check_document(settings: Value, document: &AgentDocument) -> Result<Checked, Vec<Problem>>;
+    fn check_document(_settings: Value, document: &AgentDocument) -> Result<Checked, Vec<Problem>> {
+        Ok(Checked::new(document.content.map_or("{}", Value::raw).to_owned()))
+    }
 
     /// Says what an authenticated request is.
     fn describe(context: &Context, request: &Request) -> Result<Plan, Halt>;
 
     /// Reads an authenticated reply, if the plan had a memo.
-    fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt>;
+    fn review(_: &Context, _: &Reply, _memo: &str) -> Result<Release, Halt> {
+        Ok(Release::unchanged())
+    }
 
     /// Words a refusal in the protocol's own form.
-    fn refuse(rejection: &Rejection) -> Response;
+    fn refuse(rejection: &Rejection) -> Response {
+        let status = match rejection.cause {
+            Cause::Protocol(_) | Cause::Malformed | Cause::BadDocument | Cause::Identifying => 400,
+            Cause::Unauthenticated | Cause::Stale => 401,
+            Cause::Denied | Cause::OutOfScope | Cause::Misdirected | Cause::NotEnrolled => 403,
+            Cause::NotFound | Cause::UnknownHandle(_) => 404,
+            Cause::Replayed => 409,
+            Cause::TooLarge => 413,
+            Cause::RateLimited => 429,
+            Cause::Failed => 502,
+            Cause::Unavailable => 503,
+        };
+        let given = [
+            ("error", Some(rejection.detail)),
+            ("decision_id", Some(rejection.decision_id)),
+            ("challenge", rejection.challenge),
+            ("approval", rejection.approval),
+        ];
+        let members = given.into_iter().filter_map(|(name, text)| Some((name, text?)));
+        Response {
+            status,
+            body: members.fold(ObjectWriter::new(), |all, (name, text)| all.string(name, text)).finish(),
+        }
+    }
 }
 
 /// Why there is no plan, or no release.
@@ -82,6 +138,13 @@ pub struct Found<'a> {
 impl<'a> Context<'a> {
     pub fn setting(&self, name: &str) -> Option<Value<'a>> {
         self.settings?.get(name)
+    }
+
+    /// The host has had them checked, so this fails only if `check_settings` reads another type.
+    pub fn typed_settings<S: Settings>(&self) -> Result<S, Refusal> {
+        let none = Document::from_parts("{}".to_owned(), String::new(), EMPTY_OBJECT.to_vec());
+        // No manifest lists this code, so the host reports a malformed answer.
+        S::read(self.settings.unwrap_or(none.root())).map_err(|problem| Refusal::new("", problem))
     }
 
     pub fn find(&self, name: &str) -> Option<Found<'a>> {

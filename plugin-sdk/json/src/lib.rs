@@ -17,7 +17,7 @@ mod parse;
 
 pub use document::Document;
 pub use spelling::{bare_id, is_same_name};
-pub use value::{Kind, Value};
+pub use value::{Kind, Value, timestamp};
 pub use write::{ObjectWriter, pointer_steps, pointer_to, quote, quote_into};
 
 #[cfg(feature = "parse")]

@@ -73,8 +73,7 @@ impl<'a> Value<'a> {
 
     /// An RFC 3339 time, in milliseconds since the Unix epoch.
     pub fn as_timestamp(self) -> Option<i64> {
-        let text = self.as_str().filter(|text| has_rfc3339_shape(text.as_bytes()))?;
-        text.parse().ok().map(jiff::Timestamp::as_millisecond)
+        timestamp(self.as_str()?)
     }
 
     /// The same, if written with the `Z` designator.
@@ -142,6 +141,11 @@ impl<'a> Value<'a> {
         let entry = self.entry();
         Self::at(self.document, if entry.tag >= tag::ARRAY { entry.link } else { self.position + 1 })
     }
+}
+
+/// An RFC 3339 time, in milliseconds since the Unix epoch.
+pub fn timestamp(text: &str) -> Option<i64> {
+    has_rfc3339_shape(text.as_bytes()).then(|| text.parse().ok())?.map(jiff::Timestamp::as_millisecond)
 }
 
 /// jiff also reads the rest of ISO 8601, which RFC 3339 §5.6 leaves out.

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hornwork_plugin_sdk::json::Value;
 use hornwork_plugin_sdk::{
-    Algorithm, Attestation, Fact, FactKind, FactValue, Host, Outcome, Validator, ValidatorDescription,
+    Algorithm, Attestation, Fact, FactKind, FactValue, Host, NoSettings, Outcome, Validator, ValidatorDescription,
     export_validator, fields,
 };
 
@@ -18,6 +18,8 @@ const RULES: &str = "ccs_rules";
 const END_OF_TIME_SECONDS: f64 = 253_402_300_800.0;
 
 impl Validator for Ccs {
+    type Settings = NoSettings;
+
     fn manifest() -> ValidatorDescription {
         ValidatorDescription {
             name: "ccs".to_owned(),
@@ -27,7 +29,7 @@ impl Validator for Ccs {
         }
     }
 
-    fn validate(host: &impl Host, receipt: Value) -> Result<Attestation, String> {
+    fn validate(host: &impl Host, _: &NoSettings, receipt: Value) -> Result<Attestation, String> {
         authenticate(host, receipt)?;
         let [verdict, trace_id, tool, args_digest, audience, issued_at, expires_at, rule_summary] = fields(
             receipt,

@@ -1,5 +1,5 @@
-use hornwork_plugin_sdk::Outcome;
 use hornwork_plugin_sdk::testing::{TestHost, Verification};
+use hornwork_plugin_sdk::{Algorithm, Outcome};
 
 use super::*;
 

@@ -2,13 +2,17 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hornwork_plugin_sdk::json::Value;
-use hornwork_plugin_sdk::{Algorithm, Attestation, Host, Validator, ValidatorDescription, export_validator, fields};
+use hornwork_plugin_sdk::{
+    Algorithm, Attestation, Host, NoSettings, Validator, ValidatorDescription, export_validator, fields,
+};
 
 pub struct Jws;
 
 export_validator!(Jws);
 
 impl Validator for Jws {
+    type Settings = NoSettings;
+
     fn manifest() -> ValidatorDescription {
         ValidatorDescription {
             name: "jws".to_owned(),
@@ -18,7 +22,7 @@ impl Validator for Jws {
         }
     }
 
-    fn validate(host: &impl Host, evidence: Value) -> Result<Attestation, String> {
+    fn validate(host: &impl Host, _: &NoSettings, evidence: Value) -> Result<Attestation, String> {
         let [wrapped] = fields(evidence, ["jws"])?;
         let token =
             wrapped.unwrap_or(evidence).as_str().ok_or("the evidence must be a string, or hold one in `jws`")?;

@@ -116,3 +116,26 @@ pub fn seal(folder: &Path) -> Result<End> {
     }
     Ok(End { torn_bytes, ..End::default() })
 }
+
+/// The records of one decision or message, oldest first.
+pub fn find(folder: &Path, id: &str) -> Result<Vec<serde_json::Value>> {
+    let mut found = Vec::new();
+    for log in list_files(folder)?.iter().rev() {
+        let mut here = Vec::new();
+        let mut lines = Lines::open(&log.path)?;
+        while let Some(line) = lines.next_line()? {
+            let record = str::from_utf8(line)
+                .ok()
+                .filter(|line| line.contains(id))
+                .and_then(|line| line.parse::<serde_json::Value>().ok());
+            here.extend(record.filter(|record| {
+                ["id", "message_id"].iter().any(|name| record.get(name).is_some_and(|own| own == id))
+            }));
+        }
+        if here.is_empty() && !found.is_empty() {
+            break;
+        }
+        found.splice(..0, here);
+    }
+    Ok(found)
+}

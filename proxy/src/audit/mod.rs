@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-pub use files::{Lines, list_files};
+pub use files::{Lines, find, list_files};
 pub use keys::{ANCHOR_FILE, PUBLIC_KEY_FILE};
 pub use pseudonyms::Pseudonyms;
 pub use record::{Decision, Event, Outcome, Verdict};

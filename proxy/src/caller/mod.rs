@@ -14,7 +14,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::audit::{Audit, Event};
 use crate::credential::TokenDigest;
-use crate::domain::{Name, reached_disk};
+use crate::domain::{Name, clock, reached_disk};
 use crate::store::{Account, Key, Op, Record, Shelf, Store};
 
 const MAX_KEYS: usize = 100_000;
@@ -124,7 +124,7 @@ impl Callers {
         let record = Record::new(0, until.map_or(i64::MAX, Timestamp::as_millisecond));
         let account = Account::new(self.store.key(&["revocations", peer]), true);
         let committed =
-            self.store.commit(account, &[Op::Put(Key::from_hash(&digest), record)], capacity, Timestamp::now()).await;
+            self.store.commit(account, &[Op::Put(Key::from_hash(&digest), record)], capacity, clock::now()).await;
         committed.map_err(|_| Unchanged::Unsaved)?;
         if let Some(issued) = self.keys.write().remove(&digest) {
             self.store.save_document(Shelf::Keys, &issued.id, None::<&IssuedKey>);
@@ -146,8 +146,7 @@ impl Callers {
             if quarantined && all.len() >= MAX_QUARANTINES && !all.contains_key(peer) {
                 return Err(Unchanged::Full(MAX_QUARANTINES));
             }
-            let entry =
-                quarantined.then(|| Quarantine { peer: peer.clone(), since: Timestamp::now(), by: by.to_owned() });
+            let entry = quarantined.then(|| Quarantine { peer: peer.clone(), since: clock::now(), by: by.to_owned() });
             let stored = self.store.save_document(Shelf::Quarantines, peer, entry.as_ref());
             all.extend(entry.map(|entry| (peer.clone(), entry)));
             (

@@ -114,21 +114,7 @@ pub fn describe(report: &Report) -> Vec<String> {
 
 /// The newest run of records that name `id`.
 pub fn find(config: &Path, id: &str) -> Result<Vec<Value>> {
-    let mut found = Vec::new();
-    for log in list_files(&Folders::of(config)?.log)?.iter().rev() {
-        let mut here = Vec::new();
-        let mut lines = Lines::open(&log.path)?;
-        while let Some(line) = lines.next_line()? {
-            let record =
-                str::from_utf8(line).ok().filter(|line| line.contains(id)).and_then(|line| line.parse::<Value>().ok());
-            here.extend(record.filter(|record| ["id", "message_id"].iter().any(|name| text(record, name) == Some(id))));
-        }
-        if here.is_empty() && !found.is_empty() {
-            break;
-        }
-        found.splice(..0, here);
-    }
-    Ok(found)
+    audit::find(&Folders::of(config)?.log, id)
 }
 
 fn tail(folder: &Path, count: usize, follow: bool, output: Output) -> Result<()> {

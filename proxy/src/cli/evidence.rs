@@ -7,13 +7,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hornwork_json::Document;
-use hornwork_samp::evidence::{action, params};
+use hornwork_samp::evidence::{MEMBER, action, params};
+use hornwork_samp::pdu::Draft;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::Output;
 use super::admin::read_secret;
+use super::samp::{assignments, read_request};
 use crate::config::{Sources, Text};
 use crate::domain::Secret;
 use crate::evidence::digest;
@@ -34,6 +36,9 @@ pub enum Command {
     Mint {
         /// The request PDU, as from `samp send --dry-run`; - for standard input
         request: PathBuf,
+        /// Print the whole request with the evidence in it, under a new `request_id` if it has none
+        #[arg(long)]
+        attach: bool,
         #[command(flatten)]
         claims: Claims,
     },
@@ -58,6 +63,12 @@ pub struct Claims {
     /// For policy's `context.findings.labels`; may be repeated
     #[arg(long, value_name = "TEXT")]
     label: Vec<String>,
+    /// For a validator of your own that reads these claims
+    #[arg(long, default_value = FORMAT, value_name = "NAME")]
+    format: String,
+    /// A further claim to sign; the value is JSON if it reads as JSON, and otherwise text. May be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    claim: Vec<String>,
     #[arg(long, default_value_t = 300, value_name = "SECONDS")]
     ttl: u32,
 }
@@ -73,10 +84,10 @@ pub fn run(command: Command, output: Output) -> Result<()> {
                 lines.into_iter().chain(table.lines().map(str::to_owned)),
             );
         }
-        Command::Mint { request, claims } => {
-            let evidence =
-                mint(&Document::parse(read_input(&request)?.content).context("the request is not JSON")?, &claims)?;
-            output.report(&evidence, [evidence.to_string()]);
+        Command::Mint { request, attach, claims } => {
+            let request = Document::parse(read_input(&request)?.content).context("the request is not JSON")?;
+            let printed = if attach { attached(&request, &claims)? } else { mint(&request, &claims)? };
+            output.report(&printed, [printed.to_string()]);
         }
     }
     Ok(())
@@ -91,6 +102,20 @@ pub fn make_key(file: &Path) -> Result<String> {
 
 pub fn issuer_table(name: &str, public_key: &str) -> String {
     format!("[issuers.{}]\nvalidator = \"{FORMAT}\"\npublic_key = \"{public_key}\"\n", super::setup::key(name))
+}
+
+fn attached(request: &Document, claims: &Claims) -> Result<Value> {
+    let (operation, payload, id) = read_request(request)?;
+    let agent_id =
+        request.root().get("agent_id").and_then(|id| id.as_str()).context("the request has no `agent_id`")?;
+    let (request_id, now) = (&id.unwrap_or_else(Uuid::new_v4).to_string(), Timestamp::now().as_millisecond());
+    let whole = |payload: &Value| {
+        Draft { operation, direction: "request", agent_id, request_id, now, payload: &payload.to_string() }.write()
+    };
+    let evidence = mint(&Document::parse(whole(&payload))?, claims)?;
+    let mut members = payload.as_object().cloned().unwrap_or_default();
+    members.insert(MEMBER.to_owned(), evidence);
+    Ok(whole(&members.into()).parse()?)
 }
 
 pub fn mint(request: &Document, claims: &Claims) -> Result<Value> {
@@ -126,12 +151,14 @@ pub fn mint(request: &Document, claims: &Claims) -> Result<Value> {
         "recommended_action": claims.recommend,
         "labels": Some(&claims.label).filter(|labels| !labels.is_empty()),
     }));
+    signed.extend(assignments(&claims.claim)?);
     // The wrapper repeats the claims for receivers that read it; the proxy reads only what is signed.
     let mut wrapper = signed.clone();
     let signature = read_key(&claims.key)?
         .sign(Document::parse(Value::from(signed.clone()).to_string())?.root().canonical()?.as_bytes());
     signed.insert("signature".to_owned(), BASE64_URL_SAFE_NO_PAD.encode(signature).into());
-    wrapper.extend([("evidence_format".to_owned(), FORMAT.into()), ("evidence".to_owned(), signed.into())]);
+    wrapper
+        .extend([("evidence_format".to_owned(), claims.format.clone().into()), ("evidence".to_owned(), signed.into())]);
     Ok(wrapper.into())
 }
 
@@ -145,9 +172,12 @@ pub fn read_input(path: &Path) -> Result<Text> {
 }
 
 pub fn read_key(file: &Path) -> Result<Ed25519KeyPair> {
-    let seed = const_hex::decode_to_array::<_, 32>(read_secret(file)?.reveal()).ok();
-    let key = seed.and_then(|seed| Ed25519KeyPair::from_seed_unchecked(&seed).ok());
-    key.ok_or_else(|| anyhow!("{} is not 64 hex digits; make a key with `hornwork evidence key`", file.display()))
+    key_of(&read_secret(file)?)
+        .ok_or_else(|| anyhow!("{} is not 64 hex digits; make a key with `hornwork evidence key`", file.display()))
+}
+
+pub fn key_of(secret: &Secret) -> Option<Ed25519KeyPair> {
+    Ed25519KeyPair::from_seed_unchecked(&const_hex::decode_to_array::<_, 32>(secret.reveal()).ok()?).ok()
 }
 
 fn without_nulls(object: Value) -> serde_json::Map<String, Value> {

@@ -13,6 +13,7 @@ mod key;
 mod output;
 mod peer;
 mod pin;
+mod plugin;
 mod samp;
 mod serve;
 mod setup;
@@ -47,6 +48,9 @@ enum Command {
         /// Stop after the tour
         #[arg(long)]
         once: bool,
+        /// Run only a sample agent, which does not sign, on this loopback address
+        #[arg(long, value_name = "ADDR", conflicts_with = "once")]
+        agent: Option<std::net::SocketAddr>,
     },
     /// Write a working set-up in front of one agent
     Init(setup::Init),
@@ -88,6 +92,9 @@ enum Command {
     /// Make a key, and sign an AMP manifest or message
     #[command(subcommand)]
     Amp(amp::Command),
+    /// Make, try, measure, inspect and sign plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Act as a SAMP manager
     #[command(subcommand)]
     Samp(samp::Command),
@@ -104,7 +111,8 @@ fn run(cli: Cli, output: Output) -> Result<ExitCode> {
     let runtime = crate::listener::runtime()?;
     let finished = runtime.block_on(async {
         match cli.command {
-            Command::Demo { once } => demo::run(once, output).await?,
+            Command::Demo { agent: Some(address), .. } => demo::run_agent(address, output).await?,
+            Command::Demo { once, .. } => demo::run(once, output).await?,
             Command::Init(init) => setup::init(&init)?.report(output),
             Command::Route(setup::RouteCommand::Add(add)) => setup::add_route(&config, &add)?.report(output),
             Command::Serve { workers, log_level } => serve::serve(&config, workers, log_level, output).await?,
@@ -119,6 +127,7 @@ fn run(cli: Cli, output: Output) -> Result<ExitCode> {
             Command::Amp(command) => amp::run(command, output)?,
             Command::Evidence(command) => evidence::run(command, output)?,
             Command::Audit(command) => audit::run(&config, command, output)?,
+            Command::Plugin(command) => return plugin::run(&config, command, output).await,
             Command::Samp(samp::Command::Send(send)) => return samp::send(&config, send, output).await,
         }
         Ok(ExitCode::SUCCESS)

@@ -101,10 +101,18 @@ enum Request {
         #[arg(value_name = "PARAM=VALUE")]
         params: Vec<String>,
     },
+    /// Send the `type`, `payload` and `request_id` of a request in a file; - for standard input
+    Pdu { file: PathBuf },
 }
 
-pub async fn send(config: &Path, send: Send, output: Output) -> Result<ExitCode> {
+pub async fn send(config: &Path, mut send: Send, output: Output) -> Result<ExitCode> {
     let (operation, mut payload) = match send.request {
+        Request::Pdu { file } => {
+            let (operation, payload, id) =
+                read_request(&Document::parse(read_input(&file)?.content).context("the request is not JSON")?)?;
+            send.request_id = send.request_id.or(id);
+            (operation, payload)
+        }
         Request::Query { fields } => (Operation::Query, json!({"fields": fields})),
         Request::Subscribe { event_types, category, ttl } => {
             (Operation::Subscribe, json!({"event_types": event_types, "category": category, "ttl_seconds": ttl}))
@@ -142,6 +150,14 @@ pub async fn send(config: &Path, send: Send, output: Output) -> Result<ExitCode>
     let body = format!("{:#}", answer.reply.get("payload").unwrap_or(&answer.reply));
     output.report(&answer, [heading].into_iter().chain(body.lines().map(str::to_owned)));
     Ok(if is_response { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Its type, its payload and its id.
+pub fn read_request(request: &Document) -> Result<(Operation, Value, Option<Uuid>)> {
+    let text = |name| request.root().get(name).and_then(|value| value.as_str());
+    let operation = text("type").and_then(Operation::named).context("the request's `type` is not one of SAMP's")?;
+    let payload = request.root().get("payload").context("the request has no `payload`")?.raw().parse()?;
+    Ok((operation, payload, text("request_id").map(str::parse).transpose().context("`request_id` is not a UUID")?))
 }
 
 pub struct Manager {
@@ -277,7 +293,7 @@ fn envelope() -> Envelope {
     }
 }
 
-fn assignments(words: &[String]) -> Result<Map<String, Value>> {
+pub fn assignments(words: &[String]) -> Result<Map<String, Value>> {
     let assignment = |word: &String| {
         let (name, value) = word.split_once('=').with_context(|| format!("`{word}` is not NAME=VALUE"))?;
         // A long run of digits would be rounded as a number, so it stays text.

@@ -1,7 +1,8 @@
 //! `serve` and `check`.
 
 use std::num::NonZeroU8;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
@@ -10,9 +11,9 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::Output;
-use crate::config::Sources;
+use crate::config::{ConfigFile, Sources};
 use crate::plugin::Sandbox;
-use crate::server::Server;
+use crate::server::{CACHE_DIR, Server};
 use crate::snapshot::Snapshot;
 
 const MAX_DEFAULT_WORKERS: usize = 32;
@@ -51,7 +52,14 @@ pub fn check(config: &Path, output: Output) -> Result<()> {
     Ok(())
 }
 
-/// Builds a snapshot without touching the state folder.
+/// Builds a snapshot without touching any state.
 pub fn load(config: &Path) -> Result<Snapshot> {
-    Ok(Snapshot::build(config, &Sandbox::new(None)?, None, &mut Sources::default())?)
+    Ok(Snapshot::build(config, &Sandbox::new(own_cache(config).as_deref(), None)?, None, &mut Sources::default())?)
+}
+
+/// Where `serve` keeps compiled plugins, if that is this user's. Another user's code must not be run, nor their folder filled.
+pub fn own_cache(config: &Path) -> Option<PathBuf> {
+    let config = ConfigFile::read(config, &mut Sources::default()).ok()?;
+    let state_dir = config.resolve(&config.settings.state_dir);
+    (state_dir.metadata().ok()?.uid() == rustix::process::geteuid().as_raw()).then(|| state_dir.join(CACHE_DIR))
 }

@@ -42,6 +42,7 @@ table! {
         replay: Replay = Replay::default(),
         audit: Audit = Audit::default(),
         reload: Reload = Reload::default(),
+        plugin_signers: BTreeMap<Name, String> = BTreeMap::new(),
         operators: BTreeMap<Name, Operator> = BTreeMap::new(),
         peers: BTreeMap<Name, Peer> = BTreeMap::new(),
         agents: BTreeMap<Name, Agent> = BTreeMap::new(),
@@ -325,6 +326,9 @@ pub struct Grant {
 table! {
     Plugin {
         file: Option<PathBuf> = None,
+        sha256: Option<String> = None,
+        signed_by: Option<Name> = None,
+        settings: toml::Table = toml::Table::new(),
         #[serde(deserialize_with = "units::size")]
         memory: usize = 64 * MIB,
         #[serde(deserialize_with = "units::duration")]

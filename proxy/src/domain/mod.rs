@@ -1,5 +1,6 @@
 //! Types that every stage shares.
 
+pub mod clock;
 mod disk;
 mod evidence_fault;
 mod gauge;

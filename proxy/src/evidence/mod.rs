@@ -6,12 +6,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use hornwork_json::Document;
-use jiff::Timestamp;
 
 pub use gate::{Expectations, Vouched, digest, summarise};
 
 use crate::config;
-use crate::domain::{EvidenceFault, Name, Refusal};
+use crate::domain::{EvidenceFault, Name, Refusal, clock};
 use crate::guard::{Fetcher, Unfetched};
 use crate::plugin::contract::{Content, Piece};
 use crate::plugin::{Reading, Validator};
@@ -55,14 +54,7 @@ impl Examiner {
             issuer.compartments.as_ref().is_none_or(|named| named.contains(subject.compartment))
         };
         let issuer = settings.issuers.get(&name).filter(may_speak).ok_or(EvidenceFault::UnknownIssuer)?;
-        Ok(gate::admit(
-            name,
-            issuer,
-            attestation,
-            subject.expectations,
-            settings.evidence.clock_skew,
-            Timestamp::now(),
-        )?)
+        Ok(gate::admit(name, issuer, attestation, subject.expectations, settings.evidence.clock_skew, clock::now())?)
     }
 
     async fn fetch(&self, url: &str, sha256: &str) -> Result<Option<Document>, Refusal> {

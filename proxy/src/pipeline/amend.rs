@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::Exchange;
 use super::arrival::Via;
 use super::identify::Parties;
-use crate::domain::Refusal;
+use crate::domain::{Refusal, clock};
 use crate::guard::AllowList;
 use crate::plugin::contract::{Condition, Edit, Grant, Handle, Otherwise, Scrub, Test};
 use crate::policy::Support;
@@ -21,10 +21,15 @@ const SCRUBBED_IN_PLACE: usize = 16 << 10;
 
 impl Exchange<'_> {
     /// Returns the removals that failed conditions ask for.
-    pub fn test_conditions(&self, parties: &Parties, conditions: &[Condition]) -> Result<Vec<Edit>, Refusal> {
+    pub fn test_conditions(
+        &self,
+        parties: &Parties,
+        conditions: &[Condition],
+        support: &Support,
+    ) -> Result<Vec<Edit>, Refusal> {
         let mut removals = Vec::new();
         for Condition { test, otherwise } in conditions {
-            match (self.test(parties, test), otherwise) {
+            match (self.test(parties, test, support), otherwise) {
                 // Anonymous callers are one owner, so to them a handle is a secret that no list may show.
                 (Ok(()), Otherwise::Remove(pointer)) if matches!(test, Test::Owns(_)) && parties.is_anonymous() => {
                     removals.push(Edit { pointer: pointer.clone(), value: None });
@@ -140,7 +145,7 @@ impl Exchange<'_> {
 
     /// The label of a handle, if it is the caller's.
     pub fn label(&self, parties: &Parties, handle: &Handle, now: Timestamp) -> Option<u64> {
-        self.test(parties, &Test::Owns(handle.clone())).ok()?;
+        self.test(parties, &Test::Owns(handle.clone()), &Support::default()).ok()?;
         Some(self.proxy.store.get(self.label_key(parties, handle), now).map_or(0, |record| record.value))
     }
 
@@ -156,18 +161,17 @@ impl Exchange<'_> {
         admitted.map(drop).map_err(|why| Refusal::Callback(why.to_string()))
     }
 
-    pub fn test(&self, parties: &Parties, test: &Test) -> Result<(), Refusal> {
-        let holder = |handle| {
-            self.proxy.store.get(self.handle_key(parties, handle), Timestamp::now()).map(|record| record.value)
-        };
+    pub fn test(&self, parties: &Parties, test: &Test, support: &Support) -> Result<(), Refusal> {
+        let holder =
+            |handle| self.proxy.store.get(self.handle_key(parties, handle), clock::now()).map(|record| record.value);
         // Back down a socket, a message reaches only the peer who opened that.
         let may_receive =
             |holder| !matches!(self.via, Via::Back(..)) || holder == self.owner_named(parties.peer.key()).fingerprint();
         let (handle, holds) = match test {
-            Test::Permitted(question) => return self.ask(parties, question, &Support::default()).map(drop),
+            Test::Permitted(question) => return self.ask(parties, question, support).map(drop),
             Test::Callback(url) => return self.admit_callback(parties, url),
             Test::PublicUrl(url) => return AllowList::admit_public(url).or_else(|_| self.admit_callback(parties, url)),
-            Test::PermittedFor((agent, question)) => return self.ask_for(parties, agent, question),
+            Test::PermittedFor((agent, question)) => return self.ask_for(parties, agent, question, support),
             Test::Possible(question) => return self.rule_out(parties, question),
             Test::Owns(handle) => (handle, holder(handle) == Some(self.owner(parties).fingerprint())),
             // In this order: the handle is stored before its opening ends.

@@ -108,7 +108,7 @@ pub fn source(snapshot: &Snapshot, head: &Parts, remote: &Remote) -> IpAddr {
 }
 
 /// The agent that a message concerns, as its route, its path or else it says; and the rest of the path.
-fn named_agent<'a>(route: &Route, rest: &'a str, body: Option<&Document>) -> (Option<Name>, &'a str) {
+pub fn named_agent<'a>(route: &Route, rest: &'a str, body: Option<&Document>) -> (Option<Name>, &'a str) {
     match &route.target {
         Target::Agent(id, _) => (Some(id.clone()), rest),
         Target::Manager(_) => (

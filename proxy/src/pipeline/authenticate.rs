@@ -9,7 +9,7 @@ use super::arrival::Via;
 use super::bearer::Occasion;
 use super::identify::Parties;
 use crate::credential::Message;
-use crate::domain::Refusal;
+use crate::domain::{Refusal, clock};
 use crate::plugin::Request;
 use crate::snapshot::Target;
 
@@ -28,7 +28,7 @@ pub struct Authenticated<'a> {
 
 impl<'a> Received<'a> {
     pub async fn authenticate(self, exchange: &mut Exchange<'a>) -> Result<Authenticated<'a>, Refusal> {
-        let (route, now) = (exchange.route, Timestamp::now());
+        let (route, now) = (exchange.route, clock::now());
         let received = Cow::Borrowed(self.0);
         let Some(names) = &route.plugin.manifest.envelope else {
             exchange.proxy.site(exchange.snapshot).check(

@@ -1,14 +1,13 @@
 //! Cedar's verdict, with the evidence and approvals that the request has, and the plugin's further conditions.
 
 use hornwork_json::Document;
-use jiff::Timestamp;
 
 use super::authenticate::Authenticated;
 use super::identify::Parties;
 use super::look_up::{LookedUp, ReplayId};
 use super::{Answer, Exchange};
 use crate::audit::Verdict;
-use crate::domain::Refusal;
+use crate::domain::{Refusal, clock};
 use crate::evidence::{self, Expectations, Vouched};
 use crate::plugin::contract::{Edit, Plan, Question, Sender};
 use crate::policy::{Call, Permit, Support, args};
@@ -103,7 +102,7 @@ impl<'a> LookedUp<'a> {
 
         let mut edits = std::mem::take(&mut plan.edits);
         let judged_edits = edits.len();
-        edits.extend(exchange.test_conditions(parties, &plan.conditions)?);
+        edits.extend(exchange.test_conditions(parties, &plan.conditions, &case.support)?);
         let announcement = match &plan.announcement {
             Some(announced) => Some(Box::pin(exchange.read_announcement(&request, announced, &mut edits)).await?),
             None => None,
@@ -121,7 +120,7 @@ impl<'a> LookedUp<'a> {
             exchange.ask(parties, &plan.question, &case.support)?;
         }
         for grant in &plan.takes {
-            let ops = exchange.opening(parties, grant, Timestamp::now(), Op::Hold);
+            let ops = exchange.opening(parties, grant, clock::now(), Op::Hold);
             case.spends.extend(ops.into_iter().map(|op| (op, Refusal::UnknownHandle(grant.handle.kind.clone()))));
         }
         let changes_state = exchange.action(&plan)?.changes_state;
@@ -139,10 +138,15 @@ impl<'a> Exchange<'a> {
     }
 
     /// For a message that the agent will pass on to `recipient`.
-    pub fn ask_for(&self, parties: &Parties, recipient: &str, question: &Question) -> Result<(), Refusal> {
+    pub fn ask_for(
+        &self,
+        parties: &Parties,
+        recipient: &str,
+        question: &Question,
+        support: &Support,
+    ) -> Result<(), Refusal> {
         let slot = self.proxy.registry.find(self.snapshot.senders.owner(recipient).map_or(recipient, |name| name));
-        let (known, support) = (slot.and_then(|slot| self.snapshot.recipient(&slot.entry)), Support::default());
-        let call = self.call(parties, &support);
+        let (known, call) = (slot.and_then(|slot| self.snapshot.recipient(&slot.entry)), self.call(parties, support));
         self.snapshot
             .policies
             .decide(&self.route.plugin, &Call { agent: known.as_deref().unwrap_or(call.agent), ..call }, question)
@@ -167,7 +171,7 @@ impl<'a> Exchange<'a> {
             peer: parties.caller().as_caller(parties.shown),
             agent: parties.callee(),
             source: self.decision.source,
-            now: Timestamp::now(),
+            now: clock::now(),
             protocol: &self.route.plugin.manifest.name,
             support,
             particulars: &self.particulars,

@@ -9,7 +9,7 @@ use super::Exchange;
 use super::authorize::Permitted;
 use super::identify::Parties;
 use crate::audit::{Outcome, Verdict};
-use crate::domain::{ANONYMOUS, Refusal};
+use crate::domain::{ANONYMOUS, Refusal, clock};
 use crate::plugin::contract::{Position, Sender};
 use crate::store::{Account, CommitError, Conflict, Key, Op, Receipt, Record};
 
@@ -22,7 +22,7 @@ pub struct Admitted<'a> {
 
 impl<'a> Permitted<'a> {
     pub async fn commit(mut self, exchange: &mut Exchange<'a>) -> Result<Admitted<'a>, Refusal> {
-        let (proxy, parties, now) = (exchange.proxy, &self.request.parties, Timestamp::now());
+        let (proxy, parties, now) = (exchange.proxy, &self.request.parties, clock::now());
         parties.is_known_signer().then(|| parties.peer.limiter.check()).transpose()?;
         let (mut ops, refusals): (Vec<_>, Vec<_>) = std::mem::take(&mut self.case.spends).into_iter().unzip();
         ops.extend(self.plan.limits.iter().map(|limit| Op::Limit {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hornwork_json::{Document, quote};
 use http::{HeaderMap, Method, StatusCode, header};
-use jiff::Timestamp;
 
 use super::Exchange;
 use super::http::JSON;
 use super::identify::Parties;
-use crate::domain::{Refusal, Trust};
+use crate::domain::{Refusal, Trust, clock};
 use crate::lookup::{self, Answer};
 use crate::plugin::Found;
 use crate::plugin::contract::{Ask, Lookup, Need, Post, Source, Want, Whereabouts};
+use crate::policy::Support;
 use crate::route::is_unambiguous;
 use crate::upstream::{Outgoing, Upstream};
 
@@ -37,7 +37,7 @@ impl Exchange<'_> {
             }
             self.require_scopes(parties, &need.scopes)?;
             self.rule_out(parties, question)?;
-            self.test_conditions(parties, &need.conditions)?;
+            self.test_conditions(parties, &need.conditions, &Support::default())?;
             self.find(parties, &need.wants, false).await
         };
         finding.await.map_err(|refusal| self.learn(question, need.notes).err().unwrap_or(refusal))
@@ -84,7 +84,7 @@ impl Exchange<'_> {
                     continue;
                 }
                 Source::Handle(_) if for_reply && parties.is_anonymous() => None,
-                Source::Handle(handle) => self.label(parties, handle, Timestamp::now()).map(|label| (None, label)),
+                Source::Handle(handle) => self.label(parties, handle, clock::now()).map(|label| (None, label)),
                 Source::Manifest(whereabouts) => {
                     self.manifest(parties, whereabouts).await?.map(|manifest| (Some(manifest), 0))
                 }

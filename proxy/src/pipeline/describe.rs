@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Exchange;
 use super::authenticate::Authenticated;
-use crate::domain::{Class, Refusal};
+use crate::domain::{Class, Refusal, clock};
 use crate::plugin::Request;
 use crate::plugin::contract::{self, Fact, FactValue, Plan, Privacy, Question, Scrub, Sought, Verdict};
 use crate::policy::HTTP_REQUEST;
@@ -41,7 +41,7 @@ impl<'a> Authenticated<'a> {
             None => {}
         }
         if let Some(sent) = plan.sent {
-            let (window, now) = (exchange.snapshot.settings.replay.window, Timestamp::now());
+            let (window, now) = (exchange.snapshot.settings.replay.window, clock::now());
             let sent = Timestamp::from_millisecond(sent)
                 .ok()
                 .filter(|sent| now.duration_since(*sent).unsigned_abs() <= window);
@@ -52,7 +52,7 @@ impl<'a> Authenticated<'a> {
 
     async fn settle_plan(&mut self, exchange: &mut Exchange<'a>) -> Result<Plan, Refusal> {
         let (route, mut needs) = (exchange.route, 0);
-        let mut context = exchange.context(&self.parties, Timestamp::now());
+        let mut context = exchange.context(&self.parties, clock::now());
         loop {
             let plan = match route.plugin.describe(context.clone(), Request::clone(&self.received)).await? {
                 Verdict::Refuse(refusal) => return Err(exchange.plugin_refusal(refusal)),

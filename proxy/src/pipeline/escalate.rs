@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use hornwork_json::Document;
-use jiff::Timestamp;
 
 use super::Exchange;
 use super::authorize::Case;
 use super::identify::Parties;
 use crate::approval::{self, MAX_PREVIEW_BYTES};
 use crate::config::Role;
-use crate::domain::{EvidenceFault, Name, Refusal};
+use crate::domain::{EvidenceFault, Name, Refusal, clock};
 use crate::evidence;
 use crate::plugin::contract::{Intent, Plan, Scrub, Sought};
 use crate::policy::{Permit, Summary, Support};
@@ -33,7 +32,7 @@ impl Exchange<'_> {
         case.action_digest = case.action_digest.take().or_else(|| evidence::digest(&plan.intent.as_ref()?.text));
         let subject = self.approval_subject(parties, case);
         let Some((subject, intent)) = subject.zip(plan.intent.as_ref()) else { return Err(denial) };
-        let standing = self.proxy.approvals.live(&subject, Timestamp::now());
+        let standing = self.proxy.approvals.live(&subject, clock::now());
         if let Some(approval) = &standing {
             case.support.approvals = approval.approved_by(&self.snapshot.settings);
             self.decision.approval = Some(approval.id);
@@ -79,7 +78,7 @@ impl Exchange<'_> {
         let Some(subject) = case.support.evidence.as_ref().and_then(|_| self.approval_subject(parties, case)) else {
             return Ok(());
         };
-        if self.proxy.approvals.live(&subject, Timestamp::now()).is_some_and(|approval| approval.denied_by.is_some()) {
+        if self.proxy.approvals.live(&subject, clock::now()).is_some_and(|approval| approval.denied_by.is_some()) {
             return Err(Refusal::ApprovalDenied);
         }
         self.proxy.approvals.withdraw(&subject);
@@ -105,7 +104,7 @@ impl Exchange<'_> {
         let (peer, agent, action) =
             (&parties.caller().standing.id, parties.agent.slot.entry.id(), &*self.action(plan)?.label);
         let request = approval::Request { subject, peer, agent, action, needs, preview };
-        match self.proxy.approvals.request(request, &self.snapshot.settings, Timestamp::now()).await {
+        match self.proxy.approvals.request(request, &self.snapshot.settings, clock::now()).await {
             Ok((approval, is_new)) => {
                 self.decision.approval = Some(approval.id);
                 // The record of its opening is not left to the refusal budget.

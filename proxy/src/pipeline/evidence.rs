@@ -1,13 +1,12 @@
 //! Evidence in a message: the gate for a request's, and what follows from one that only reports.
 
-use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::Exchange;
 use super::authorize::Case;
 use super::identify::Parties;
 use crate::credential::Shown;
-use crate::domain::{EvidenceFault, Refusal, Trust};
+use crate::domain::{EvidenceFault, Refusal, Trust, clock};
 use crate::evidence::{Expectations, MAX_PIECES, Subject, Vouched, summarise};
 use crate::plugin::contract::{Edit, Evidence, Finding, Piece, Plan};
 use crate::plugin::{Outcome, Recommendation};
@@ -27,7 +26,7 @@ impl Exchange<'_> {
         for piece in pieces_of(plan.evidence.as_ref())? {
             pieces.push(self.examine(parties, piece, &case.expectations).await?);
         }
-        let (store, now) = (&self.proxy.store, Timestamp::now());
+        let (store, now) = (&self.proxy.store, clock::now());
         let (mut challenges, mut challenged) = (Vec::new(), true);
         for piece in &pieces {
             let (nonce, claim) = self.nonce("nonce", piece);
@@ -51,7 +50,7 @@ impl Exchange<'_> {
     }
 
     pub async fn issue_challenge(&mut self, parties: &Parties, case: &Case) -> Result<(), Refusal> {
-        let (challenge, now) = (Uuid::new_v4(), Timestamp::now());
+        let (challenge, now) = (Uuid::new_v4(), clock::now());
         if let Some(key) = self.challenge_key(parties, case, &challenge.to_string()) {
             let expires = (now + self.snapshot.settings.evidence.challenge_for).as_millisecond();
             self.commit(parties, false, &[Op::Put(key, Record::new(0, expires))], now).await?;
@@ -106,7 +105,7 @@ impl Exchange<'_> {
                 Some(Recommendation::Revoke) => ("revoke", Trust::Revoked),
                 None => continue,
             };
-            let (agent, now) = (&parties.agent, Timestamp::now());
+            let (agent, now) = (&parties.agent, clock::now());
             let support =
                 Support { evidence: Some(summarise(std::slice::from_ref(piece), false)?), approvals: Vec::new() };
             let peer = agent.as_peer.as_caller(Shown::default());

@@ -16,7 +16,7 @@ use super::stream::Stream;
 use super::{Proxy, Remote};
 use crate::audit::{Decision, Outcome, Verdict};
 use crate::credential::{Message, Signer};
-use crate::domain::{Name, Refusal};
+use crate::domain::{Name, Refusal, clock};
 use crate::plugin::contract::{Note, NoteText, Privacy, Response};
 use crate::plugin::{Context, Request};
 use crate::policy::Particulars;
@@ -182,6 +182,6 @@ impl<'a> Exchange<'a> {
     }
 
     pub fn record(&self, verdict: Verdict, answer: &Answer) {
-        self.proxy.audit.record(&self.decision, &Outcome::new(verdict, Some(answer.status.as_u16())), Timestamp::now());
+        self.proxy.audit.record(&self.decision, &Outcome::new(verdict, Some(answer.status.as_u16())), clock::now());
     }
 }

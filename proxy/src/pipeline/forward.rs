@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header;
+use http::{StatusCode, header};
 
 use super::arrival::Via;
 use super::authorize::Permitted;
@@ -23,6 +23,7 @@ impl<'a> Admitted<'a> {
         let Admitted { mut permitted, receipt, .. } = self;
         let answered = match permitted.plan.answer.take() {
             Some(response) => exchange.sign_response(response),
+            None if exchange.proxy.is_rehearsal => Ok(Answer::empty(StatusCode::ACCEPTED)),
             None => match &permitted.request.message {
                 Some(message) => permitted.call(exchange, message).await,
                 None => permitted.relay(exchange).await,

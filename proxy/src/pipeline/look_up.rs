@@ -1,14 +1,13 @@
 //! Has this id been seen? Copies of one message pass one at a time, so a twin finds what the first left.
 
 use hornwork_json::Document;
-use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::Exchange;
 use super::authenticate::Authenticated;
 use super::describe::Described;
 use crate::credential::Message;
-use crate::domain::Refusal;
+use crate::domain::{Refusal, clock};
 use crate::plugin::Request;
 use crate::plugin::contract::{Plan, Sender};
 use crate::replay::Turn;
@@ -74,7 +73,7 @@ impl<'a> Described<'a> {
             parts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize().into()
         };
         let digest = request.message.as_ref().map_or_else(of_body, Message::digest);
-        let was_forwarded = || match store.get(key, Timestamp::now()) {
+        let was_forwarded = || match store.get(key, clock::now()) {
             Some(record) if record.value != shorten(&digest) => Err(Refusal::ReplayedId),
             record => Ok(record.is_some()),
         };

@@ -19,6 +19,7 @@ mod http;
 mod identify;
 mod look_up;
 mod refuse;
+mod rehearse;
 mod relay;
 mod release;
 mod resource;
@@ -31,19 +32,19 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwap;
-use jiff::Timestamp;
 use moka::sync::Cache;
 
 pub use arrival::Remote;
 pub use drain::Drain;
 pub use http::ResponseBody;
+pub use rehearse::{Rehearsal, rehearse};
 
 use self::authenticate::Received;
 use self::exchange::{Answer, Exchange};
 use crate::approval::Approvals;
 use crate::audit::Audit;
 use crate::caller::Callers;
-use crate::domain::{Gauge, Name, Refusal};
+use crate::domain::{Gauge, Name, Refusal, clock};
 use crate::registry::Registry;
 use crate::replay::{Replies, Turns};
 use crate::route::{Arriving, Site};
@@ -85,6 +86,8 @@ pub struct Proxy {
     arriving: Arriving,
     replies: Replies,
     turns: Turns,
+    /// What would be forwarded is not.
+    is_rehearsal: bool,
 }
 
 impl Proxy {
@@ -111,6 +114,7 @@ impl Proxy {
             // A timestamp may lie a window ahead, and is then accepted for a window more.
             replies: Replies::new(replay.reply_cache_size, 2 * replay.window),
             turns: Turns::default(),
+            is_rehearsal: false,
             snapshot: ArcSwap::new(Arc::new(snapshot)),
         })
     }
@@ -128,7 +132,7 @@ impl Proxy {
 
     /// Runs the timers and frees what has expired. Call it about once a second.
     pub fn sweep(&self) {
-        let (snapshot, now) = (self.snapshot.load_full(), Timestamp::now());
+        let (snapshot, now) = (self.snapshot.load_full(), clock::now());
         if !self.drain.has_begun() {
             self.registry.sweep(&snapshot.settings);
         }

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use hornwork_json::{Document, ObjectWriter};
 use http::{StatusCode, header};
-use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Answer, Exchange, Proxy};
 use crate::audit::{Decision, Outcome, Verdict};
-use crate::domain::{Class, Refusal};
+use crate::domain::{Class, Refusal, clock};
 use crate::plugin::{Rejection, Request};
 use crate::snapshot::Snapshot;
 
@@ -36,7 +35,7 @@ impl Exchange<'_> {
             code: if let Refusal::UnknownHandle(kind) = refusal { kind } else { refusal.code() }.to_owned(),
             detail: refusal.for_caller(),
             decision_id: self.decision.id.to_string(),
-            now: Timestamp::now(),
+            now: clock::now(),
             challenge: self.decision.challenge.map(|id| id.to_string()),
             approval: self.decision.approval.map(|id| id.to_string()),
             agent: self.named.as_deref().unwrap_or_default().to_owned(),
@@ -83,9 +82,9 @@ impl Proxy {
         let (cause, detail) = (Some(refusal.code()), Some(refusal.to_string()));
         let outcome = Outcome { cause, detail, ..Outcome::new(Verdict::Refused, Some(status.as_u16())) };
         if in_full {
-            self.audit.record(decision, &outcome, Timestamp::now());
+            self.audit.record(decision, &outcome, clock::now());
         } else {
-            self.audit.record_refusal(decision, &outcome, Timestamp::now());
+            self.audit.record_refusal(decision, &outcome, clock::now());
         }
     }
 }

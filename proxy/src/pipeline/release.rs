@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use hornwork_json::{Document, Kind};
 use http::{HeaderMap, StatusCode, header};
-use jiff::Timestamp;
 
 use super::authorize::{Case, Permitted};
 use super::describe::MAX_NEEDS;
 use super::identify::Parties;
 use super::{Answer, Exchange};
 use crate::credential::{Message, Signer};
-use crate::domain::Refusal;
+use crate::domain::{Refusal, clock};
 use crate::plugin::Reply;
 use crate::plugin::contract::{Effect, Envelope, Plan, Release, ReplyVerdict, Shape};
+use crate::policy::Support;
 use crate::route::is_json;
 use crate::store::{CommitError, Conflict, Op};
 use crate::upstream::Incoming;
@@ -27,7 +27,7 @@ impl Permitted<'_> {
         incoming: Incoming,
         signer: Option<&Signer>,
     ) -> Result<Answer, Refusal> {
-        let (parties, now) = (&self.request.parties, Timestamp::now());
+        let (parties, now) = (&self.request.parties, clock::now());
         let Incoming { status, headers, body } = incoming;
         let document =
             if is_json(&headers) { Document::parse(body).map_err(Refusal::from) } else { Err(Refusal::NotJson) };
@@ -66,7 +66,7 @@ impl Exchange<'_> {
     }
 
     pub async fn review(&mut self, parties: &Parties, plan: &Plan, reply: Reply) -> Result<Release, Refusal> {
-        let (mut context, memo) = (self.context(parties, Timestamp::now()), plan.memo.clone().unwrap_or_default());
+        let (mut context, memo) = (self.context(parties, clock::now()), plan.memo.clone().unwrap_or_default());
         for _ in 0..=MAX_NEEDS {
             match self.route.plugin.review(context.clone(), reply.clone(), memo.clone()).await? {
                 ReplyVerdict::Refuse(refusal) => return Err(self.plugin_refusal(refusal)),
@@ -103,9 +103,9 @@ impl Exchange<'_> {
         release: Release,
         reply: Option<&Document>,
     ) -> Result<Option<Document>, Refusal> {
-        let (Release { conditions, mut edits, effects, evidence, notes, .. }, now) = (release, Timestamp::now());
+        let (Release { conditions, mut edits, effects, evidence, notes, .. }, now) = (release, clock::now());
         self.note(notes);
-        edits.extend(self.test_conditions(parties, &conditions)?);
+        edits.extend(self.test_conditions(parties, &conditions, &Support::default())?);
         if let Some(evidence) = evidence {
             let expectations = case.expectations.clone().with(&evidence, case.action_digest.as_deref());
             let reported = Box::pin(self.examine_report(parties, &evidence, &expectations, &mut edits)).await?;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use hyper::body::Incoming;
-use jiff::Timestamp;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -14,7 +13,7 @@ use super::arrival::source;
 use super::{Answer, Exchange, Proxy, Remote};
 use crate::audit::Decision;
 use crate::caller::Revocation;
-use crate::domain::Refusal;
+use crate::domain::{Refusal, clock};
 use crate::route::{FORM, has_type, host_of, read_body};
 use crate::snapshot::{Route, Snapshot};
 use crate::upstream::split_url;
@@ -109,7 +108,7 @@ impl Proxy {
                 r#"{"error":"invalid_request","error_description":"post a form with one `token`"}"#,
             ));
         };
-        match self.holder_of(snapshot, &token, None, &route.admission.issuers, Duration::ZERO, Timestamp::now()).await {
+        match self.holder_of(snapshot, &token, None, &route.admission.issuers, Duration::ZERO, clock::now()).await {
             Ok(holder) => {
                 let revocation = Revocation {
                     digest: holder.digest,

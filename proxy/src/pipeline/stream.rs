@@ -9,7 +9,6 @@ use bytes::Bytes;
 use hornwork_json::Document;
 use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode};
-use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep_until, timeout};
 use uuid::Uuid;
@@ -23,10 +22,11 @@ use super::refuse::{MAX_SHOWN_BYTES, shown};
 use super::{Exchange, Proxy, Remote};
 use crate::audit::{Decision, Outcome, Verdict};
 use crate::config::Arg;
-use crate::domain::{Name, Place, Refusal};
+use crate::domain::{Name, Place, Refusal, clock};
 use crate::plugin::contract::{Condition, Otherwise, Plan, Post, Test};
 use crate::plugin::{Reply, Request};
 use crate::policy::Particulars;
+use crate::policy::Support;
 use crate::upstream::{Event, Events, parse_reply};
 
 /// Expiries are noticed within this time. Reloads and restrictions are noticed at once.
@@ -191,7 +191,7 @@ impl Judged {
         if exchange.route.plugin.manifest.envelope.is_some() {
             return Err(Refusal::RouteChanged);
         }
-        let mut parties = exchange.identify_bearer(Occasion::Renewal, Timestamp::now()).await?;
+        let mut parties = exchange.identify_bearer(Occasion::Renewal, clock::now()).await?;
         exchange.adopt(&mut parties, self.identity.clone())?;
         if names(exchange, &parties) != self.names {
             return Err(Refusal::RouteChanged);
@@ -204,7 +204,7 @@ impl Judged {
             )?;
         }
         exchange.ask(&parties, &self.plan.question, &self.case.support)?;
-        exchange.test_conditions(&parties, &self.plan.conditions)?;
+        exchange.test_conditions(&parties, &self.plan.conditions, &self.case.support)?;
         Ok(parties)
     }
 
@@ -246,7 +246,7 @@ impl Judged {
         for Condition { test, otherwise } in screens.collect::<Vec<_>>() {
             let tested = match &otherwise {
                 Otherwise::Bounce(post) => exchange.judge_apart(parties, &test, post, self.status).await,
-                _ => exchange.test(parties, &test),
+                _ => exchange.test(parties, &test, &Support::default()),
             };
             match tested {
                 Ok(()) => {}
@@ -265,7 +265,7 @@ impl Judged {
     }
 
     fn record(&self, proxy: &Proxy, verdict: Verdict) {
-        proxy.audit.record(&self.decision, &Outcome::new(verdict, Some(self.status.as_u16())), Timestamp::now());
+        proxy.audit.record(&self.decision, &Outcome::new(verdict, Some(self.status.as_u16())), clock::now());
     }
 }
 
@@ -289,7 +289,7 @@ impl Exchange<'_> {
         match &asked {
             Ok(permit) => {
                 (decision.rules, decision.forwarded) = (permit.rules(), true);
-                self.proxy.audit.record(&decision, &Outcome::new(Verdict::Allowed, None), Timestamp::now());
+                self.proxy.audit.record(&decision, &Outcome::new(Verdict::Allowed, None), clock::now());
             }
             Err(refusal) => {
                 if !self.proxy.join_summary(self.snapshot, &mut decision, refusal) {

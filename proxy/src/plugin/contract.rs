@@ -3,7 +3,6 @@
 pub use self::exports::hornwork::plugin::codec::*;
 pub use self::hornwork::plugin::types::Value as FactValue;
 
-pub const PACKAGE: &str = "hornwork:plugin@0.1.0";
 pub const CODEC: &str = "hornwork:plugin/codec@0.1.0";
 
 wasmtime::component::bindgen!({
@@ -23,6 +22,17 @@ pub enum Kind {
     Integer,
     Text,
     Texts,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Boolean => "boolean",
+            Self::Integer => "integer",
+            Self::Text => "text",
+            Self::Texts => "texts",
+        }
+    }
 }
 
 impl FactValue {

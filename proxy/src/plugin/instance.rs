@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
-use tokio::task::{spawn_blocking, yield_now};
+use serde_json::Value;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::yield_now;
 use wasmtime::{Engine, ResourceLimiter, Result, Store, Trap, bail};
 
-use super::sandbox::{MAX_TABLE_ELEMENTS, TICK};
+use super::sandbox::{Compiled, MAX_TABLE_ELEMENTS, TICK};
+use super::transcript::{self, Call, Transcript};
 use super::validator::Verifications;
 use crate::config;
-use crate::domain::PluginFault;
+use crate::domain::{Name, PluginFault};
 
 /// How long a call may hold a thread that serves other requests too.
 const QUICK: Duration = TICK;
@@ -19,81 +21,186 @@ const QUICK: Duration = TICK;
 /// After a slow call, a plugin's calls leave the serving thread at once for this long.
 const SLOW_SPELL: Duration = Duration::from_secs(5);
 
+/// After a call that ran out of time, a plugin's calls yield the processor to all else for as long.
+#[cfg(target_os = "linux")]
+const NICENESS_AFTER_OVERRUN: i32 = 15;
+
 pub struct Runner {
+    name: Name,
     engine: Engine,
+    transcript: Option<Arc<Transcript>>,
     limits: config::Plugin,
-    slow_calls: Semaphore,
+    slow_calls: Arc<Semaphore>,
     slow_until: Mutex<Option<Instant>>,
+    overran_until: Mutex<Option<Instant>>,
 }
 
+/// The plugin asked WASI for this.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub &'static str);
+
 impl Runner {
-    pub fn new(engine: Engine, limits: &config::Plugin) -> Self {
-        let slow_calls = Semaphore::new(limits.calls_at_once.get() as usize);
-        Self { engine, limits: limits.clone(), slow_calls, slow_until: Mutex::new(None) }
+    pub fn new(name: &Name, compiled: &Compiled, limits: &config::Plugin) -> Self {
+        Self {
+            name: name.clone(),
+            engine: compiled.engine().clone(),
+            transcript: compiled.transcript.clone(),
+            limits: limits.clone(),
+            slow_calls: Semaphore::new(limits.calls_at_once.get() as usize).into(),
+            slow_until: Mutex::default(),
+            overran_until: Mutex::default(),
+        }
     }
 
     /// Nearly every call takes microseconds and runs in place. One that does not is stopped and started
     /// again on a thread of its own, which is sound because a plugin is a pure function.
     pub async fn run<T: Send + 'static>(
         self: &Arc<Self>,
+        function: &'static str,
         call: impl Fn(&mut Store<Guard>) -> Result<T> + Send + 'static,
     ) -> Result<T, PluginFault> {
+        if let Some(transcript) = &self.transcript {
+            return self.transcribe(transcript, function, transcript.repeats.get(), call);
+        }
         // Yielding on both sides lets the calls of waiting requests run together, which keeps the sandbox's code cached.
         yield_now().await;
-        if self.slow_until.lock().is_none_or(|until| until < Instant::now()) {
+        if !lasts(&self.slow_until) {
             let finished = self.run_within(QUICK, &call);
             if !matches!(finished, Err(PluginFault::Time(_))) {
                 yield_now().await;
                 return finished;
             }
         }
-        let turn = tokio::time::timeout(self.limits.time, self.slow_calls.acquire()).await;
-        let _turn = turn.map_err(|_| PluginFault::Busy)?;
-        let runner = self.clone();
-        let finished = spawn_blocking(move || {
-            let started = Instant::now();
-            let finished = runner.run_here(call);
-            if started.elapsed() > 2 * QUICK {
-                *runner.slow_until.lock() = Some(Instant::now() + SLOW_SPELL);
-            }
-            finished
+        let turn = tokio::time::timeout(self.limits.time, self.slow_calls.clone().acquire_owned()).await;
+        let (turn, runner, (answer, answered)) =
+            (turn.map_err(|_| PluginFault::Busy)?, self.clone(), oneshot::channel());
+        // Not a pooled thread, since a thread cannot take back its priority.
+        let thread = std::thread::Builder::new().name("slow-plugin".into());
+        let started = thread.spawn(move || {
+            _ = answer.send(runner.run_slowly(call));
+            drop(turn);
         });
-        finished.await.unwrap_or(Err(PluginFault::Busy))
+        started.map_err(|_| PluginFault::Busy)?;
+        answered.await.unwrap_or(Err(PluginFault::Busy))
     }
 
-    pub fn run_here<T>(&self, call: impl Fn(&mut Store<Guard>) -> Result<T>) -> Result<T, PluginFault> {
-        self.run_within(self.limits.time, call)
+    /// Blocks, so it is for loading only.
+    pub fn run_here<T>(
+        &self,
+        function: &'static str,
+        call: impl Fn(&mut Store<Guard>) -> Result<T>,
+    ) -> Result<T, PluginFault> {
+        match &self.transcript {
+            Some(transcript) => self.transcribe(transcript, function, 1, call),
+            None => self.run_within(self.limits.time, call),
+        }
+    }
+
+    /// What the last call answered, for a transcript.
+    pub fn show(&self, answer: impl FnOnce() -> Value) {
+        if let Some(transcript) = &self.transcript {
+            transcript.set_answer(answer());
+        }
+    }
+
+    fn run_slowly<T>(&self, call: impl Fn(&mut Store<Guard>) -> Result<T>) -> Result<T, PluginFault> {
+        // Elsewhere this would be the whole process's priority.
+        #[cfg(target_os = "linux")]
+        if lasts(&self.overran_until) {
+            _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICENESS_AFTER_OVERRUN);
+        }
+        let started = Instant::now();
+        let finished = self.run_within(self.limits.time, call);
+        let until = Some(Instant::now() + SLOW_SPELL);
+        if started.elapsed() > 2 * QUICK {
+            *self.slow_until.lock() = until;
+        }
+        if matches!(finished, Err(PluginFault::Time(_))) {
+            *self.overran_until.lock() = until;
+        }
+        finished
     }
 
     fn run_within<T>(&self, time: Duration, call: impl Fn(&mut Store<Guard>) -> Result<T>) -> Result<T, PluginFault> {
-        let mut store = Store::new(
-            &self.engine,
-            Guard { memory: self.limits.memory, exceeded: false, verifications: Verifications::default() },
-        );
+        let mut store = self.store(time);
+        call(&mut store).map_err(|error| self.fault(store.data(), time, &error))
+    }
+
+    fn transcribe<T>(
+        &self,
+        transcript: &Transcript,
+        function: &'static str,
+        repeats: u32,
+        call: impl Fn(&mut Store<Guard>) -> Result<T>,
+    ) -> Result<T, PluginFault> {
+        let mut times = Vec::new();
+        loop {
+            let (started, mut store) = (Instant::now(), self.store(self.limits.time));
+            store.data_mut().log = Some(Vec::new());
+            let finished = call(&mut store);
+            let guard = store.into_data();
+            times.push(started.elapsed());
+            if finished.is_ok() && times.len() < repeats as usize {
+                continue;
+            }
+            let backtrace = finished.as_ref().err().map(transcript::backtrace).unwrap_or_default();
+            let finished = finished.map_err(|error| self.fault(&guard, self.limits.time, &error));
+            let log = String::from_utf8_lossy(guard.log.as_deref().unwrap_or_default());
+            transcript.add(Call {
+                plugin: self.name.clone(),
+                function,
+                log: log.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect(),
+                answer: Value::Null,
+                fault: finished.as_ref().err().map(PluginFault::to_string),
+                backtrace,
+                memory: guard.memory,
+                times,
+                limits: self.limits.clone(),
+            });
+            return finished;
+        }
+    }
+
+    fn store(&self, time: Duration) -> Store<Guard> {
+        let mut store = Store::new(&self.engine, Guard { limit: self.limits.memory, ..Guard::default() });
         store.limiter(|guard| guard);
         store.set_hostcall_fuel(self.limits.output);
         // The first tick may come at once.
         store.set_epoch_deadline(time.div_duration_f64(TICK).ceil() as u64 + 1);
-        call(&mut store).map_err(|error| match error.downcast_ref() {
-            _ if store.data().exceeded => PluginFault::Memory(self.limits.memory),
-            Some(Trap::Interrupt) => PluginFault::Time(time),
-            Some(trap) => PluginFault::Trap(trap.to_string()),
+        store
+    }
+
+    fn fault(&self, guard: &Guard, time: Duration, error: &wasmtime::Error) -> PluginFault {
+        let ungranted =
+            |what: &str| PluginFault::Trap(format!("it asked WASI for {what}, which the sandbox does not grant"));
+        match (error.downcast_ref(), error.downcast_ref()) {
+            _ if guard.exceeded => PluginFault::Memory(self.limits.memory),
+            (Some(Trap::Interrupt), _) => PluginFault::Time(time),
+            (Some(trap), _) => PluginFault::Trap(trap.to_string()),
+            (_, Some(Refused(what))) => ungranted(what),
             // wasmtime keeps these errors' types private, and their text can quote the plugin's memory.
-            None => match error.root_cause().to_string() {
+            _ => match error.root_cause().to_string() {
+                text if text.starts_with("unknown import") => ungranted(text.split('`').nth(1).unwrap_or_default()),
                 text if text.contains("fuel") => PluginFault::Output(self.limits.output),
-                text if text.starts_with("unknown import") => {
-                    PluginFault::Trap("it called WASI, which grants nothing".into())
-                }
                 text if text.contains("maximum concurrent") => PluginFault::Busy,
                 _ => PluginFault::Malformed("a value that the component model cannot read"),
             },
-        })
+        }
     }
 }
 
+fn lasts(spell: &Mutex<Option<Instant>>) -> bool {
+    spell.lock().is_some_and(|until| Instant::now() <= until)
+}
+
+#[derive(Default)]
 pub struct Guard {
+    limit: usize,
     memory: usize,
     exceeded: bool,
+    /// Kept only for a transcript.
+    pub(super) log: Option<Vec<u8>>,
     pub(super) verifications: Verifications,
 }
 
@@ -109,7 +216,8 @@ impl Guard {
 
 impl ResourceLimiter for Guard {
     fn memory_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        self.allow(desired <= self.memory)
+        self.memory = desired;
+        self.allow(desired <= self.limit)
     }
 
     fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {

@@ -4,7 +4,10 @@ pub mod contract;
 mod input;
 mod instance;
 mod sandbox;
+pub mod signature;
+mod transcript;
 mod validator;
+mod wasi;
 
 use std::sync::Arc;
 
@@ -13,7 +16,8 @@ use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
 
 pub use input::{Caller, Context, Found, Rejection, Reply, Request};
-pub use sandbox::{Compiled, Sandbox};
+pub use sandbox::{Compiled, Sandbox, World};
+pub use transcript::{Call, Transcript};
 pub use validator::bindings::exports::hornwork::plugin::reader::{Outcome, Recommendation};
 pub use validator::{Anchor, Reading, Validator};
 
@@ -66,9 +70,8 @@ struct Exports {
 impl Plugin {
     /// Fails with a sentence that follows the plugin's name.
     pub fn start(name: Name, compiled: Arc<Compiled>, limits: &config::Plugin) -> Result<Self, String> {
-        let misfit =
-            |error: wasmtime::Error| format!("does not fit the `protocol` world of {}: {error:#}", contract::PACKAGE);
-        let instance = compiled.link(Linker::new(compiled.engine()), &["types"]).map_err(misfit)?;
+        let misfit = |error: wasmtime::Error| sandbox::misfit(World::Protocol, error);
+        let instance = compiled.link(Linker::new(compiled.engine()), World::Protocol)?;
         let world = contract::ProtocolIndices::new(&instance).map_err(misfit)?;
         let export = |function| compiled.export(contract::CODEC, function).map_err(misfit);
         let exports = Exports {
@@ -77,8 +80,8 @@ impl Plugin {
             review: export("review")?,
             refuse: export("refuse")?,
         };
-        let runner = Arc::new(Runner::new(compiled.engine().clone(), limits));
-        let started = runner.run_here(|store| {
+        let runner = Arc::new(Runner::new(&name, &compiled, limits));
+        let started = runner.run_here("manifest", |store| {
             let instance = instance.instantiate(&mut *store)?;
             match world.load(&mut *store, &instance) {
                 Ok(plugin) => plugin.hornwork_plugin_codec().call_manifest(store).map(Ok),
@@ -99,7 +102,7 @@ impl Plugin {
             document.map(|(agent, content)| contract::Document { agent, content: content.map(lend), announced: false });
         let arguments = (lend(settings), document);
         self.runner
-            .run_here(|store| self.invoke(store, self.exports.check, arguments.clone()))
+            .run_here("check", |store| self.invoke(store, self.exports.check, arguments.clone()))
             .map_err(|fault| self.fault(fault))
     }
 
@@ -110,7 +113,7 @@ impl Plugin {
         agent: Name,
         content: Arc<Document>,
     ) -> Result<Result<Checked, Vec<Problem>>, Refusal> {
-        self.call(move |plugin, store| {
+        self.call("check", move |plugin, store| {
             let document = contract::Document { agent: &agent, content: Some(lend(&content)), announced: true };
             plugin.invoke(store, plugin.exports.check, (lend(&settings), Some(document)))
         })
@@ -118,7 +121,7 @@ impl Plugin {
     }
 
     pub async fn describe(self: &Arc<Self>, context: Context, request: Request) -> Result<contract::Verdict, Refusal> {
-        self.call(move |plugin, store| {
+        self.call("describe", move |plugin, store| {
             plugin.invoke(
                 store,
                 plugin.exports.describe,
@@ -126,6 +129,7 @@ impl Plugin {
             )
         })
         .await
+        .inspect(|verdict| self.runner.show(|| transcript::of_verdict(verdict)))
     }
 
     pub async fn review(
@@ -134,7 +138,7 @@ impl Plugin {
         reply: Reply,
         memo: String,
     ) -> Result<contract::ReplyVerdict, Refusal> {
-        self.call(move |plugin, store| {
+        self.call("review", move |plugin, store| {
             let headers = lend_headers(&reply.headers);
             let reply = contract::Reply {
                 status: reply.status.as_u16(),
@@ -147,7 +151,7 @@ impl Plugin {
     }
 
     pub async fn refuse(self: &Arc<Self>, rejection: Rejection) -> Result<Response, Refusal> {
-        self.call(move |plugin, store| {
+        self.call("refuse", move |plugin, store| {
             plugin.invoke(store, plugin.exports.refuse, (rejection.lend(&lend_headers(&rejection.request.headers)),))
         })
         .await
@@ -172,10 +176,11 @@ impl Plugin {
 
     async fn call<T: Send + 'static>(
         self: &Arc<Self>,
+        function: &'static str,
         call: impl Fn(&Self, &mut Store<Guard>) -> wasmtime::Result<T> + Send + 'static,
     ) -> Result<T, Refusal> {
         let plugin = self.clone();
-        self.runner.run(move |store| call(&plugin, store)).await.map_err(|fault| self.fault(fault))
+        self.runner.run(function, move |store| call(&plugin, store)).await.map_err(|fault| self.fault(fault))
     }
 
     fn invoke<A, T>(

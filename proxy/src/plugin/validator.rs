@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
 use hornwork_json::{Canonical, Document};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use wasmtime::component::{HasSelf, Linker};
 
-use self::bindings::exports::hornwork::plugin::reader::{Attestation, Description};
+use self::bindings::exports::hornwork::plugin::reader::{Attestation, Context, Description};
 use self::bindings::hornwork::plugin::host::{self, Algorithm};
 use self::bindings::hornwork::plugin::types::Json;
-use super::Compiled;
 use super::contract::{self, FactValue, Kind};
 use super::instance::{Guard, Runner};
+use super::sandbox::{Compiled, World, misfit};
+use super::transcript;
 use crate::config;
-use crate::domain::{Name, PluginFault, Refusal};
+use crate::domain::{Name, PluginFault, Refusal, clock};
 
 pub(super) mod bindings {
     wasmtime::component::bindgen!({ world: "validator", additional_derives: [PartialEq] });
@@ -25,9 +27,13 @@ const MAX_VERIFICATIONS: usize = 256;
 
 pub struct Validator {
     pub name: Name,
+    /// What it calls itself.
+    pub own_name: String,
+    pub version: String,
     pub formats: Vec<String>,
     pub findings: Vec<(String, Kind)>,
     anchors: Arc<[Anchor]>,
+    settings: Document,
     runner: Arc<Runner>,
     world: bindings::ValidatorPre<Guard>,
 }
@@ -77,31 +83,52 @@ impl Validator {
         compiled: Arc<Compiled>,
         limits: &config::Plugin,
         anchors: Vec<Anchor>,
+        settings: Document,
     ) -> Result<Self, String> {
         let mut linker = Linker::new(compiled.engine());
-        let world = host::add_to_linker::<Guard, HasSelf<_>>(&mut linker, |guard| &mut guard.verifications)
-            .and_then(|()| compiled.link(linker, &["types", "host"]))
-            .and_then(bindings::ValidatorPre::new)
-            .map_err(|error| format!("does not fit the `validator` world of {}: {error:#}", contract::PACKAGE))?;
-        let runner = Arc::new(Runner::new(compiled.engine().clone(), limits));
-        let Description { formats, findings, .. } = runner
-            .run_here(|store| world.instantiate(&mut *store)?.hornwork_plugin_reader().call_manifest(store))
-            .map_err(|fault| format!("{fault} while starting"))?;
+        let misfit = |error: wasmtime::Error| misfit(World::Validator, error);
+        host::add_to_linker::<Guard, HasSelf<_>>(&mut linker, |guard| &mut guard.verifications).map_err(misfit)?;
+        let instance = compiled.link(linker, World::Validator)?;
+        let indices = bindings::ValidatorIndices::new(&instance).map_err(misfit)?;
+        let runner = Arc::new(Runner::new(&name, &compiled, limits));
+        let started = runner.run_here("manifest", |store| {
+            let instance = instance.instantiate(&mut *store)?;
+            match indices.load(&mut *store, &instance) {
+                Ok(plugin) => plugin.hornwork_plugin_reader().call_manifest(store).map(Ok),
+                Err(mismatch) => Ok(Err(mismatch)),
+            }
+        });
+        let Description { name: own_name, version, formats, findings, .. } =
+            started.map_err(|fault| format!("{fault} while starting"))?.map_err(misfit)?;
+        let world = bindings::ValidatorPre::new(instance).map_err(misfit)?;
         let findings = findings.into_iter().map(|(name, kind)| (name, kind.into())).collect();
-        Ok(Self { name, formats, findings, anchors: anchors.into(), runner, world })
+        Ok(Self { name, own_name, version, formats, findings, anchors: anchors.into(), settings, runner, world })
+    }
+
+    /// What is wrong with its settings. Blocks, so it is for loading only.
+    pub fn check(&self) -> Result<Vec<contract::Problem>, Refusal> {
+        let checked = self.runner.run_here("check", |store| {
+            self.world.instantiate(&mut *store)?.hornwork_plugin_reader().call_check(store, &copy(&self.settings))
+        });
+        let problems = checked.map_err(|fault| Refusal::Plugin(self.name.clone(), fault))?;
+        Ok(problems
+            .into_iter()
+            .map(|problem| contract::Problem { pointer: problem.pointer, message: problem.message })
+            .collect())
     }
 
     pub async fn validate(self: &Arc<Self>, evidence: Arc<Document>) -> Result<Reading, Refusal> {
         let validator = self.clone();
-        let call = self.runner.run(move |store| {
+        let call = self.runner.run("validate", move |store| {
             store.data_mut().verifications.anchors = validator.anchors.clone();
             let reader = validator.world.instantiate(&mut *store)?;
-            let answer = reader.hornwork_plugin_reader().call_validate(&mut *store, &copy(&evidence))?;
+            let context = Context { now: clock::now().as_millisecond(), settings: copy(&validator.settings) };
+            let answer = reader.hornwork_plugin_reader().call_validate(&mut *store, &context, &copy(&evidence))?;
             Ok((answer, std::mem::take(&mut store.data_mut().verifications)))
         });
         let fault = |fault| Refusal::Plugin(self.name.clone(), fault);
         let (answer, verified) = call.await.map_err(fault)?;
-        Ok(match (answer, verified.matched.as_slice()) {
+        let reading = match (answer, verified.matched.as_slice()) {
             // The issuer is whoever the host saw sign, never whom the validator names.
             (Ok(attestation), [issuer]) => {
                 Reading::Attested { issuer: issuer.clone(), attestation: self.adopt(attestation).map_err(fault)? }
@@ -109,7 +136,13 @@ impl Validator {
             _ if verified.asked && verified.tried == 0 => Reading::UnknownIssuer,
             (Ok(_), _) => Reading::Unverified("it was not signed by exactly one known issuer".to_owned()),
             (Err(why), _) => Reading::Unverified(why),
-        })
+        };
+        self.runner.show(|| match &reading {
+            Reading::Attested { issuer, attestation } => transcript::of_attestation(issuer, attestation),
+            Reading::UnknownIssuer => json!({"unverified": "no issuer of this validator has that id"}),
+            Reading::Unverified(why) => json!({"unverified": why}),
+        });
+        Ok(reading)
     }
 
     fn adopt(&self, attestation: Attestation) -> Result<super::Attestation, PluginFault> {

@@ -4,7 +4,7 @@ use hornwork_json::{Document, pointer_steps};
 
 use super::{Builder, Prepared};
 use crate::config::{Problem, Problems, Text, toml_offset, toml_to_json};
-use crate::domain::Name;
+use crate::domain::{Name, Refusal};
 use crate::plugin::{Plugin, contract};
 
 /// Reads a JSON object, or else TOML, in which nothing starts with a brace.
@@ -23,10 +23,25 @@ impl Builder<'_> {
         plugin: &Plugin,
         table: &toml::Table,
     ) -> Result<Document, Problems> {
-        let settings = table_as_document(table.clone()).map_err(|why| self.config.problem(keys, why))?;
-        let checked = plugin.check(&settings, None).map_err(|fault| self.config.problem(keys, fault.to_string()))?;
-        let locate = |problem| locate_in_toml(self.config.text(), keys, problem);
-        checked.map(|_| settings).map_err(|problems| Problems(problems.into_iter().map(locate).collect()))
+        let settings = self.settings_document(keys, table)?;
+        self.accept_settings(keys, plugin.check(&settings, None).map(|checked| checked.err().unwrap_or_default()))?;
+        Ok(settings)
+    }
+
+    pub(super) fn settings_document(&self, keys: &[&str], table: &toml::Table) -> Result<Document, Problem> {
+        table_as_document(table.clone()).map_err(|why| self.config.problem(keys, why))
+    }
+
+    /// Places in the configuration what a plugin has found wrong with the settings at `keys`.
+    pub(super) fn accept_settings(
+        &self,
+        keys: &[&str],
+        checked: Result<Vec<contract::Problem>, Refusal>,
+    ) -> Result<(), Problems> {
+        let problems = checked.map_err(|fault| self.config.problem(keys, fault.to_string()))?;
+        let located: Vec<_> =
+            problems.into_iter().map(|problem| locate_in_toml(self.config.text(), keys, problem)).collect();
+        if located.is_empty() { Ok(()) } else { Err(Problems(located)) }
     }
 
     /// Checks a configured agent's document.

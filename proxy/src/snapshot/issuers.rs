@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 
 use super::Builder;
 use crate::approval::Webhook;
-use crate::config::{self, Problem};
+use crate::config::{self, Problem, Problems};
 use crate::domain::Name;
 use crate::evidence::Examiner;
 use crate::guard::{AllowList, FetchLimits, Fetcher};
@@ -23,7 +23,7 @@ const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(10);
 const KEY_TAIL_BYTES: usize = 32;
 
 impl Builder<'_> {
-    pub(super) fn validators(&mut self) -> Result<Vec<Arc<Validator>>, Problem> {
+    pub(super) fn validators(&mut self) -> Result<Vec<Arc<Validator>>, Problems> {
         let config = self.config;
         let (mut anchors, mut owners) = (BTreeMap::<_, (_, Vec<_>)>::new(), HashMap::new());
         for (name, issuer) in &config.settings.issuers {
@@ -33,18 +33,25 @@ impl Builder<'_> {
                 .ok_or_else(|| config.problem(&["issuers", name], "this is not an Ed25519, P-256 or RSA public key"))?;
             if let Some(other) = owners.insert(key.split_at(key.len().saturating_sub(KEY_TAIL_BYTES)).1.to_vec(), name)
             {
-                return Err(config.problem(
-                    &["issuers", name],
-                    format!("issuer `{other}` has this key too, so one signer would count as two"),
-                ));
+                return Err(config
+                    .problem(
+                        &["issuers", name],
+                        format!("issuer `{other}` has this key too, so one signer would count as two"),
+                    )
+                    .into());
             }
             anchors.entry(&issuer.validator).or_insert((name, Vec::new())).1.push(anchor);
         }
         let start = |(validator, (issuer, anchors)): (&Name, (&Name, _))| {
             let keys = ["issuers", issuer, "validator"];
-            self.start_plugin(validator, &keys, |compiled, limits| {
-                Validator::start(validator.clone(), compiled, limits, anchors)
-            })
+            let table = config.settings.plugins.get(validator).map(|table| table.settings.clone()).unwrap_or_default();
+            let at = ["plugins", validator, "settings"];
+            let settings = self.settings_document(&at, &table)?;
+            let started = self.start_plugin(validator, &keys, |compiled, limits| {
+                Validator::start(validator.clone(), compiled, limits, anchors, settings)
+            })?;
+            self.accept_settings(&at, started.check())?;
+            Ok(started)
         };
         anchors.into_iter().map(start).collect()
     }

@@ -29,6 +29,7 @@ pub use documents::read_document;
 pub use fleet::{Fleet, path_segment};
 pub use identities::Scope;
 pub use parties::{Agent, Limiter, Peer, Prepared, Roster};
+pub use plugins::MAX_COMPONENT_BYTES;
 
 use crate::approval::Webhook;
 use crate::config::{Arg, ConfigFile, Credential, Problem, Problems, Settings, Sources};

@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::listen::{self, Sample};
+use crate::cli::Output;
 use crate::cli::samp::{is_signed, sign};
 use crate::credential::Signer;
 
@@ -31,28 +32,38 @@ impl Sample for SampleAgent {
         let signer = self.signer.get().context("no secret yet")?;
         let document = Document::parse(request.into_body())?;
         ensure!(is_signed(&document, signer), "not signed with this agent's secret");
-        let text = |name| document.root().get(name).and_then(|value| value.as_str()).unwrap_or_default();
-        let operation = Operation::named(text("type")).context("unknown type")?;
-        let payload = self.act(operation, document.root().get("payload").context("no payload")?).to_string();
-        let (agent_id, request_id, now) = (text("agent_id"), text("request_id"), Timestamp::now().as_millisecond());
-        sign(
-            &Document::parse(
-                Draft { operation, direction: "response", agent_id, request_id, now, payload: &payload }.write(),
-            )?,
-            signer,
-        )
+        sign(&self.respond(&document)?, signer)
+    }
+}
+
+/// One that does not sign, and prints what it gets. It accepts what is not SAMP, too.
+pub struct Unsigned(pub SampleAgent, pub Output);
+
+impl Sample for Unsigned {
+    fn answer(&self, request: Request<Vec<u8>>) -> Result<Bytes> {
+        let document = Document::parse(request.into_body())?;
+        self.1.report(&document.text().parse::<Value>()?, [format!("got {}", document.text())]);
+        Ok(self.0.respond(&document).map(Document::into_text).unwrap_or_default().into())
     }
 }
 
 impl SampleAgent {
+    fn respond(&self, document: &Document) -> Result<Document> {
+        let text = |name| document.root().get(name).and_then(|value| value.as_str()).unwrap_or_default();
+        let operation = Operation::named(text("type")).context("unknown type")?;
+        let payload = self.act(operation, document.root().get("payload").context("no payload")?).to_string();
+        let (agent_id, request_id, now) = (text("agent_id"), text("request_id"), Timestamp::now().as_millisecond());
+        Ok(Document::parse(
+            Draft { operation, direction: "response", agent_id, request_id, now, payload: &payload }.write(),
+        )?)
+    }
+
+    pub fn new(url: String) -> Self {
+        Self { url, signer: OnceLock::new(), requests: AtomicUsize::new(0), started: Instant::now() }
+    }
+
     pub async fn start() -> Result<Arc<Self>> {
-        listen::start("/samp", |url| Self {
-            url,
-            signer: OnceLock::new(),
-            requests: AtomicUsize::new(0),
-            started: Instant::now(),
-        })
-        .await
+        listen::start("/samp", Self::new).await
     }
 
     pub fn requests(&self) -> usize {

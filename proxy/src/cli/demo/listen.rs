@@ -1,8 +1,9 @@
 //! What the sample agents share: a socket on loopback, and JSON in and out.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http::{Request, Response, header};
 use http_body_util::Full;
@@ -23,7 +24,12 @@ pub trait Sample: Send + Sync + 'static {
 
 /// `make` is given the agent's URL.
 pub async fn start<S: Sample>(path: &str, make: impl FnOnce(String) -> S) -> Result<Arc<S>> {
-    let socket = TcpListener::bind("127.0.0.1:0").await?;
+    start_on((Ipv4Addr::LOCALHOST, 0).into(), path, make).await
+}
+
+pub async fn start_on<S: Sample>(address: SocketAddr, path: &str, make: impl FnOnce(String) -> S) -> Result<Arc<S>> {
+    ensure!(address.ip().is_loopback(), "a sample agent obeys anyone, so it listens on loopback only");
+    let socket = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let sample = Arc::new(make(format!("http://{}{path}", socket.local_addr()?)));
     let serving = sample.clone();
     tokio::spawn(async move {

@@ -11,6 +11,7 @@ mod tour;
 
 use std::fs;
 use std::io::Write;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use serde_json::json;
 
-use self::agent::SampleAgent;
+use self::agent::{SampleAgent, Unsigned};
 use self::guild::Guild;
 use self::planner::Planner;
 use super::Output;
@@ -89,6 +90,12 @@ pub async fn run(once: bool, output: Output) -> Result<()> {
     }
     server.stop().await;
     toured.map(drop)
+}
+
+pub async fn run_agent(address: SocketAddr, output: Output) -> Result<()> {
+    let agent = listen::start_on(address, "/", |url| Unsigned(SampleAgent::new(url), output)).await?;
+    output.report(&json!({"url": agent.0.url}), [format!("A sample agent is on {}; Ctrl-C stops it.", agent.0.url)]);
+    std::future::pending().await
 }
 
 impl Stage {

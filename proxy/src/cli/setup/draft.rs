@@ -54,6 +54,15 @@ impl Draft {
 
     /// Returns the set-up's warnings. On failure nothing is left behind.
     pub fn save(self) -> Result<Vec<Problem>> {
+        self.save_with(Self::try_and_write)
+    }
+
+    /// For a set-up that cannot load until its plugin is built.
+    pub fn save_untried(self) -> Result<()> {
+        self.save_with(|draft| Ok(fs::write(&draft.config, &draft.text)?))
+    }
+
+    fn save_with<T>(&self, write_config: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         for file in &self.files {
             ensure!(
                 file.path.symlink_metadata().is_err(),
@@ -64,7 +73,7 @@ impl Draft {
         let folders = self.files.iter().flat_map(|file| file.path.ancestors().skip(1));
         let mut new_folders: Vec<_> = folders.filter(|folder| !folder.exists()).collect();
         new_folders.sort_by(|a, b| b.cmp(a));
-        self.write().inspect_err(|_| {
+        self.write_files().and_then(|()| write_config(self)).inspect_err(|_| {
             self.files.iter().for_each(|file| _ = fs::remove_file(&file.path));
             new_folders.into_iter().for_each(|folder| _ = fs::remove_dir(folder));
         })
@@ -74,7 +83,7 @@ impl Draft {
         self.files.push(NewFile { path: self.resolve(path), content: content.into(), private, original });
     }
 
-    fn write(&self) -> Result<Vec<Problem>> {
+    fn write_files(&self) -> Result<()> {
         let folder = self.resolve("");
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         for NewFile { path, content, private, .. } in &self.files {
@@ -82,10 +91,18 @@ impl Draft {
                 true => write_private(path, content.as_bytes()),
                 false => fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, content.as_bytes())),
             };
+            let is_script = !private && content.starts_with("#!/");
+            let written = written.and_then(|()| {
+                if is_script { fs::set_permissions(path, fs::Permissions::from_mode(0o755)) } else { Ok(()) }
+            });
             written.with_context(|| format!("cannot write {}", path.display()))?;
         }
-        // Tried under another name first, so that a running proxy never sees a set-up that fails.
-        let mut trial = tempfile::NamedTempFile::new_in(&folder)?;
+        Ok(())
+    }
+
+    /// Under another name first, so that a running proxy never sees a set-up that fails.
+    fn try_and_write(&self) -> Result<Vec<Problem>> {
+        let mut trial = tempfile::NamedTempFile::new_in(self.resolve(""))?;
         trial.write_all(self.text.as_bytes())?;
         let blame = |problem: Problem| match self.files.iter().find(|file| file.path == problem.file) {
             Some(NewFile { original: Some(original), .. }) => Problem { file: original.clone(), ..problem },

@@ -29,14 +29,20 @@ const CONFIG_FILE: &str = "hornwork.toml";
 pub struct Init {
     /// The folder to write into
     dir: PathBuf,
+    #[command(flatten)]
+    listeners: Listeners,
+    #[command(flatten)]
+    route: RouteOptions,
+}
+
+#[derive(clap::Args)]
+pub struct Listeners {
     /// Where callers connect
     #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_LISTEN)]
     listen: SocketAddr,
     /// Where operators and probes connect
     #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADMIN)]
     admin: SocketAddr,
-    #[command(flatten)]
-    route: RouteOptions,
 }
 
 #[derive(clap::Subcommand)]
@@ -142,22 +148,28 @@ struct RouteOptions {
 }
 
 pub fn init(init: &Init) -> Result<Created> {
-    let config = std::path::absolute(init.dir.join(CONFIG_FILE))?;
+    let draft = begin(&init.dir, &init.listeners, &init.route.compartment)?;
+    finish(draft, &Settings::default(), init.route.protocol.name(), &init.route)
+}
+
+/// A set-up with listeners, certificates and an operator, and no route yet.
+pub fn begin(dir: &Path, listeners: &Listeners, compartment: &str) -> Result<Draft> {
+    let config = std::path::absolute(dir.join(CONFIG_FILE))?;
     ensure!(
         !config.exists(),
         "{} exists; extend it with `hornwork route add`, or choose another folder",
         config.display()
     );
     let addresses = [
-        ("listen", quoted(&init.listen.to_string())),
-        ("admin", quoted(&init.admin.to_string())),
-        ("compartment", quoted(&init.route.compartment)),
+        ("listen", quoted(&listeners.listen.to_string())),
+        ("admin", quoted(&listeners.admin.to_string())),
+        ("compartment", quoted(compartment)),
     ];
     let mut draft = Draft::new(config, fill(include_str!("../../../templates/base.toml"), &addresses));
-    certificates::add(&mut draft, init.listen.ip())?;
+    certificates::add(&mut draft, listeners.listen.ip())?;
     draft.add_secret("secrets/admin.token", &Secret::generate()?);
     draft.add_file("secrets/.gitignore", "*\n");
-    finish(draft, &Settings::default(), init.route.protocol.name(), &init.route)
+    Ok(draft)
 }
 
 pub fn add_route(config: &Path, add: &AddRoute) -> Result<Created> {

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::Session;
 use super::frames::Side;
 use crate::credential::Key;
-use crate::domain::Trust;
+use crate::domain::{Trust, clock};
 use crate::pipeline::arrival::{find_route, source};
 use crate::snapshot::{Scope, Target};
 
@@ -68,7 +67,7 @@ impl Session {
 
     /// How long the session may go on unless something changes; nothing if it must end now.
     fn standing_holds_for(&self) -> Option<Duration> {
-        let (snapshot, pair, now) = (self.proxy.snapshot.load(), self.pair()?, Timestamp::now());
+        let (snapshot, pair, now) = (self.proxy.snapshot.load(), self.pair()?, clock::now());
         let (route, _) =
             find_route(&snapshot, &self.head).ok().filter(|(route, _)| route.plugin.manifest.envelope.is_some())?;
         if [&pair.peer, &pair.agent].into_iter().any(|party| self.proxy.callers.is_quarantined(party)) {
