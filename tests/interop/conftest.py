@@ -1,3 +1,4 @@
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -9,10 +10,11 @@ pytest.register_assert_rewrite("harness", "fleet", "gateway", "wire", "amp")
 
 from drivers.ammp import AmmpServer  # noqa: E402
 from drivers.oauth import AuthorizationServer  # noqa: E402
+from drivers.project import Workshop  # noqa: E402
 from drivers.servers import EverythingServer, PythonServer  # noqa: E402
 from fleet import ARRANGEMENTS, Arrangement, Fleet, Pair  # noqa: E402
 from gateway import Gateway, Launch, secret_file  # noqa: E402
-from harness import Deployment  # noqa: E402 (must follow the registration)
+from harness import Deployment, binary  # noqa: E402 (must follow the registration)
 
 
 @pytest.fixture
@@ -100,3 +102,12 @@ def mentoring(launch: Launch, ammp: AmmpServer, shared: Path) -> Gateway:
     """The reference AMMP server behind what `init` writes."""
     key_file = secret_file(shared / "mentee.key", ammp.key)
     return launch("ammp", ammp.url, "--upstream-token-file", key_file)
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Workshop]:
+    workshop = Workshop(tmp_path_factory.mktemp("workshop"))
+    shutil.copy(binary(), workshop.binary)
+    yield workshop
+    # It is large, and pytest keeps the folders of its last runs.
+    shutil.rmtree(workshop.home)
