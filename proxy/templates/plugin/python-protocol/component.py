@@ -3,7 +3,9 @@
 Every field of the contract is here. Fill in those that your protocol comes to need.
 """
 
+import io
 import json
+import sys
 
 from componentize_py_types import Err
 from wit_world import exports
@@ -12,6 +14,10 @@ from wit_world.imports import types
 
 import plugin
 from sdk.value import Mistake, Value
+
+# An instance ends with its call, and nothing would flush the log.
+if isinstance(sys.stdout, io.TextIOWrapper):
+    sys.stdout.reconfigure(line_buffering=True)
 
 # Any other cause is a 400.
 _STATUS: dict[type, int] = {

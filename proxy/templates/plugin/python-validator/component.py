@@ -1,6 +1,8 @@
 """Exports plugin.py as the world `validator`. Only build.sh can import this."""
 
+import io
 import json
+import sys
 from dataclasses import dataclass
 
 from componentize_py_types import Err
@@ -11,6 +13,10 @@ from wit_world.imports import host, types
 import plugin
 from sdk.validator import Algorithm, Finding
 from sdk.value import Mistake, Value
+
+# An instance ends with its call, and nothing would flush the log.
+if isinstance(sys.stdout, io.TextIOWrapper):
+    sys.stdout.reconfigure(line_buffering=True)
 
 
 class Reader(exports.Reader):

@@ -21,7 +21,7 @@ def read_settings(settings: Value) -> Settings:
 def validate(host: Host, settings: Settings, evidence: Value) -> Attestation:
     verify_object(host, evidence["issuer"].text(), evidence)
     ticket = evidence["ticket"].text()
-    print(f"checking ticket {ticket}", flush=True)
+    print(f"checking ticket {ticket}")
     is_good = evidence["policy_outcome"].text() == "allow" and ticket.startswith(settings.prefix)
     # The proxy holds these to the request and the clock, and accepts each nonce once.
     freshness = evidence["freshness"]
