@@ -141,10 +141,7 @@ fn a_plugin_that_cannot_start_is_named_and_the_old_one_serves() {
 fn a_plugin_file_is_reloaded_when_it_changes() {
     let setup = with_faulty_route(FAULTY);
     let proxy = setup.serve();
-    let mut changed = FAULTY.to_vec();
-    let at = changed.windows(12).position(|bytes| bytes == b"item: String").unwrap();
-    changed[at..at + 12].copy_from_slice(b"item: Bool  ");
-    setup.write("faulty.wasm", changed);
+    setup.write("faulty.wasm", with_item_type("item: Bool  "));
     crate::harness::until("the new plugin's schema applies", || {
         call(&proxy, json!({})).text.contains("do not fit its schema")
     });
@@ -160,4 +157,102 @@ fn more_slow_calls_than_a_plugin_may_have_get_back_pressure() {
     let causes = responses.map(|response| setup.record_of(&response)["cause"].clone());
     assert!(causes.contains(&json!("plugin_busy")) && causes.contains(&json!("plugin_fault")), "{causes:?}");
     assert_eq!((setup.agent.count(), call(&proxy, json!({})).status()), (0, 200));
+}
+
+fn with_item_type(kind: &str) -> Vec<u8> {
+    let mut changed = FAULTY.to_vec();
+    let at = changed.windows(12).position(|bytes| bytes == b"item: String").unwrap();
+    changed[at..at + 12].copy_from_slice(kind.as_bytes());
+    changed
+}
+
+#[test]
+fn the_wrong_world_or_contract_is_refused_by_name() {
+    let setup = with_faulty_route(FAULTY);
+    let proxy = setup.serve();
+    let source = wasmprinter::print_bytes(FAULTY).unwrap();
+    let built_for = |version| wat::parse_str(source.replace("@0.1.0", version)).unwrap();
+    let needing_host = r#"(component (import "hornwork:plugin/host@0.1.0" (instance)))"#;
+    for (component, cause) in [
+        (include_bytes!("../../proxy/components/jws.wasm").to_vec(), "is for the `validator` world, not `protocol`"),
+        (built_for("@0.2.0"), "built for version 0.2.0 of the contract, and this proxy has 0.1.0"),
+        (wat::parse_str(needing_host).unwrap(), "imports `hornwork:plugin/host@0.1.0`, which the host does not offer"),
+    ] {
+        setup.write("faulty.wasm", component);
+        setup.run(&["reload"]).expect_failure(&["plugin `faulty`", cause]);
+    }
+    setup.write("faulty.wasm", built_for("@0.1.7"));
+    proxy.reload();
+    assert_eq!(call(&proxy, json!({})).status(), 200);
+    setup.configure(&format!("[issuers.one]\nvalidator = \"faulty\"\npublic_key = \"{BASE_POINT}\""));
+    setup.run(&["reload"]).expect_failure(&["plugin `faulty` is for the `protocol` world, not `validator`"]);
+}
+
+/// Ed25519's base point, which is a valid public key.
+const BASE_POINT: &str = "5866666666666666666666666666666666666666666666666666666666666666";
+
+#[test]
+fn a_pinned_plugin_is_that_file_and_no_other() {
+    let setup = with_faulty_route(FAULTY);
+    assert!(setup.run(&["check", "--json"]).json()["warnings"].to_string().contains("signed_by"));
+    let pin = const_hex::encode_upper(<sha2::Sha256 as sha2::Digest>::digest(FAULTY));
+    let proxy = setup.edit("memory = ", &format!("sha256 = \"{pin}\"\nmemory = ")).serve();
+    assert!(!setup.run(&["check", "--json"]).json()["warnings"].to_string().contains("signed_by"));
+    setup.write("faulty.wasm", with_item_type("item: Bool  "));
+    setup.run(&["reload"]).expect_failure(&["hornwork.toml:", "not the pinned one"]);
+    assert_eq!(call(&proxy, json!({})).status(), 200);
+}
+
+#[test]
+fn a_plugin_that_must_be_signed_is_so_by_that_key_and_unchanged() {
+    let setup = with_faulty_route(FAULTY);
+    let sign = |key, out| {
+        setup.run(&["plugin", "sign", "faulty.wasm", "--key", key, "--new-key", "--out", out, "--json"]).json()
+    };
+    let ours = sign("ours.key", "ours.wasm");
+    sign("theirs.key", "theirs.wasm");
+    setup
+        .edit("memory = ", "signed_by = \"ours\"\nmemory = ")
+        .configure(&format!("[plugin_signers]\nours = {}", ours["public_key"]));
+    let [signed, foreign] = ["ours.wasm", "theirs.wasm"].map(|file| std::fs::read(setup.path(file)).unwrap());
+    wasmprinter::print_bytes(&signed).expect("a signed component is still a component");
+    let changed = [&with_item_type("item: Bool  ")[..], &signed[FAULTY.len()..]].concat();
+    for (component, cause) in
+        [(FAULTY.to_vec(), "has no signature"), (foreign, "another key"), (changed, "has changed")]
+    {
+        setup.write("faulty.wasm", component).run(&["check"]).expect_failure(&["plugin `faulty`", cause, "`ours`"]);
+    }
+    assert_eq!(call(&setup.write("faulty.wasm", signed).serve(), json!({})).status(), 200);
+}
+
+#[test]
+fn swapping_a_plugin_500_times_under_load_fails_no_request_and_memory_levels_off() {
+    let setup = with_faulty_route(FAULTY);
+    let (proxy, is_done) = (setup.serve(), std::sync::atomic::AtomicBool::new(false));
+    let builds = [with_item_type("item:String "), FAULTY.to_vec()];
+    let (early, late) = std::thread::scope(|threads| {
+        let load = [(); 2].map(|()| {
+            threads.spawn(|| {
+                let going = std::iter::repeat(()).take_while(|()| !is_done.load(std::sync::atomic::Ordering::Relaxed));
+                let statuses = going.take(100_000).map(|()| call(&proxy, json!({})).status());
+                statuses.inspect(|status| assert_eq!(*status, 200)).count()
+            })
+        });
+        let swap = |times: usize| {
+            for build in builds.iter().cycle().take(times) {
+                let before = proxy.status()["snapshot"].clone();
+                setup.write("faulty.wasm", build);
+                assert_eq!(proxy.admin("POST /v1/reload", setup.read("secrets/admin.token").trim_end()).status(), 200);
+                assert_ne!(proxy.status()["snapshot"], before);
+            }
+            proxy.resident_bytes()
+        };
+        let resident = (swap(100), swap(400));
+        is_done.store(true, std::sync::atomic::Ordering::Relaxed);
+        assert!(load.into_iter().all(|thread| thread.join().unwrap() > 0));
+        resident
+    });
+    println!("resident after 100 swaps: {early}; after 500: {late}");
+    // Keeping each build would take more than its file's size.
+    assert!(late < early + 400 * FAULTY.len() / 2, "{early} bytes grew to {late}");
 }

@@ -64,8 +64,8 @@ impl Document {
         let mut members = Vec::new();
         for position in (0..(self.index.len() / 4) as u32).filter(|&at| self.entry(at).tag == tag::OBJECT) {
             members.clear();
-            members.extend(Value::at(self, position).members());
-            members.sort_unstable_by_key(|(name, _)| (name.len(), *name));
+            members.extend(Value::at(self, position).members().map(|(name, value)| ((sketch(name), name), value)));
+            members.sort_unstable_by_key(|(key, _)| *key);
             if let Some([(_, one), (_, other)]) = members.array_windows().find(|[(a, _), (b, _)]| a == b) {
                 let offset = one.name().span().start.max(other.name().span().start);
                 return Err(ParseError { reason: Reason::RepeatedMember, offset });
@@ -73,6 +73,14 @@ impl Document {
         }
         Ok(())
     }
+}
+
+/// Tells most names apart in one comparison. Those that it does not are compared whole, so no input is slower for it.
+fn sketch(name: &str) -> u64 {
+    name.bytes()
+        .rev()
+        .take(16)
+        .fold(name.len() as u64, |sketch, byte| sketch.wrapping_mul(257).wrapping_add(byte.into()))
 }
 
 impl From<JiterError> for ParseError {

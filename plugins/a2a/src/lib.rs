@@ -3,8 +3,7 @@
 use hornwork_a2a_core::{self as a2a, Profile};
 use hornwork_plugin_sdk::json::Value;
 use hornwork_plugin_sdk::{
-    AgentDocument, Checked, Context, Description, Halt, Plan, Problem, Protocol, Rejection, Release, Reply, Request,
-    Response,
+    Context, Description, Halt, Plan, Problem, Protocol, Rejection, Release, Reply, Request, Response, Shape,
 };
 
 pub struct A2a;
@@ -15,19 +14,24 @@ impl Profile for A2a {}
 
 impl Protocol for A2a {
     fn manifest() -> Description {
-        a2a::manifest("a2a", env!("CARGO_PKG_VERSION"))
+        let shape = |pointer: &str, members: &[&str]| Shape {
+            pointer: pointer.to_owned(),
+            members: members.iter().map(|name| (*name).to_owned()).collect(),
+        };
+        // Most events are pieces of an artifact, whose task an earlier event has named.
+        let plain_reply = vec![
+            shape("", &["jsonrpc", "id", "result", "artifactUpdate"]),
+            shape("/result", &["artifactUpdate", "kind", "taskId", "contextId", "artifact", "append", "lastChunk"]),
+        ];
+        Description { plain_reply, ..a2a::manifest("a2a", env!("CARGO_PKG_VERSION")) }
     }
 
     fn check_settings(settings: Value) -> Vec<Problem> {
         settings.members().filter_map(|(key, value)| a2a::check_setting(key, value, &[])).collect()
     }
 
-    fn check_document(_: Value, _: &AgentDocument) -> Result<Checked, Vec<Problem>> {
-        Ok(Checked::new("{}".to_owned()))
-    }
-
     fn describe(context: &Context, request: &Request) -> Result<Plan, Halt> {
-        a2a::describe::<Self>(context, request)
+        Ok(Plan { skips_plain: true, ..a2a::describe::<Self>(context, request)? })
     }
 
     fn review(context: &Context, reply: &Reply, memo: &str) -> Result<Release, Halt> {

@@ -86,6 +86,9 @@ fn identify(text: &[u8], run: &[Range<usize>], is_first: bool, listed: Option<Ki
     let run_end = run.last()?.end;
     let run = run.get(..MAX_GROUPS).unwrap_or(run);
     let first = run.first()?;
+    if ordinary::is_stamp(text.cut(first.start, first.end)) {
+        return None;
+    }
     if let Some(span) = bank::iban(text, first.start) {
         return Some((Kind::Account, span));
     }
@@ -95,11 +98,7 @@ fn identify(text: &[u8], run: &[Range<usize>], is_first: bool, listed: Option<Ki
     let reach = text.cut(first.start, run.last()?.end.min(first.start + MAX_LENGTH));
     let is_code = reach.len() >= 6 && reach.iter().any(u8::is_ascii_uppercase);
     let is_short = reach.count(u8::is_ascii_digit) < 6 && !is_code && !matches!(reach.len(), 10 | 16);
-    if is_short
-        || first.len() > MAX_LENGTH
-        || ordinary::is_fragment(text, first.start)
-        || ordinary::is_stamp(text.cut(first.start, first.end))
-    {
+    if is_short || first.len() > MAX_LENGTH || ordinary::is_fragment(text, first.start) {
         return None;
     }
     // Among other numbers, only one that holds together by itself stands out.

@@ -69,6 +69,9 @@ pub struct Claims {
     /// A further claim to sign; the value is JSON if it reads as JSON, and otherwise text. May be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     claim: Vec<String>,
+    /// When it is issued, as for `plugin run --at` [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<Timestamp>,
     #[arg(long, default_value_t = 300, value_name = "SECONDS")]
     ttl: u32,
 }
@@ -127,7 +130,7 @@ pub fn mint(request: &Document, claims: &Claims) -> Result<Value> {
             .with_context(|| format!("the request has no `{name}`"))
     };
     let payload = request.root().get("payload").context("the request has no `payload`")?;
-    let (agent_id, operation, now) = (text("agent_id")?, text("type")?, Timestamp::now());
+    let (agent_id, operation, now) = (text("agent_id")?, text("type")?, claims.at.unwrap_or_else(Timestamp::now));
     let digest = |json: &str| digest(json).context("the request has a number that cannot be canonicalised");
     let command = payload.get("command").and_then(|command| command.as_str()).filter(|_| operation == "exec");
     let mut signed = without_nulls(json!({
@@ -144,7 +147,7 @@ pub fn mint(request: &Document, claims: &Claims) -> Result<Value> {
         })),
         "freshness": without_nulls(json!({
             "issued_at": now,
-            "expires_at": now + SignedDuration::from_secs(claims.ttl.into()),
+            "expires_at": now.checked_add(SignedDuration::from_secs(claims.ttl.into()))?,
             "nonce": Uuid::new_v4(),
             "challenge_ref": claims.challenge,
         })),

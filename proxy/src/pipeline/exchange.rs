@@ -154,7 +154,10 @@ impl<'a> Exchange<'a> {
 
     pub fn declare(&self, parties: &Parties, names: Vec<String>) {
         for name in names.into_iter().filter(|name| name.len() <= MAX_NOTE_BYTES) {
-            self.proxy.listed.insert((parties.named.clone(), name), ());
+            let key = (parties.named.clone(), name);
+            if !self.proxy.listed.contains_key(&key) {
+                self.proxy.listed.insert(key, ());
+            }
         }
     }
 

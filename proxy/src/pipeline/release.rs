@@ -58,8 +58,10 @@ impl Permitted<'_> {
 impl Exchange<'_> {
     pub fn must_review(&self, plan: &Plan, status: StatusCode, body: Option<&Document>) -> bool {
         let has_shape = |body: &Document, Shape { pointer, members }: &Shape| {
-            let object = body.root().pointer(pointer).filter(|value| value.kind() == Kind::Object);
-            object.is_some_and(|object| object.members().all(|(name, _)| members.iter().any(|member| member == name)))
+            let is_listed = |(name, _): (&str, _)| members.iter().any(|member| member == name);
+            body.root()
+                .pointer(pointer)
+                .is_none_or(|value| value.kind() == Kind::Object && value.members().all(is_listed))
         };
         let is_plain = |body| self.route.plugin.manifest.plain_reply.iter().all(|shape| has_shape(body, shape));
         plan.memo.is_some() && !(plan.skips_plain && status.is_success() && body.is_none_or(is_plain))

@@ -65,7 +65,7 @@ impl Runner {
         }
         // Yielding on both sides lets the calls of waiting requests run together, which keeps the sandbox's code cached.
         yield_now().await;
-        if !lasts(&self.slow_until) {
+        if !lasts(&self.slow_until) && self.slow_calls.available_permits() > 0 {
             let finished = self.run_within(QUICK, &call);
             if !matches!(finished, Err(PluginFault::Time(_))) {
                 yield_now().await;
@@ -150,7 +150,11 @@ impl Runner {
             transcript.add(Call {
                 plugin: self.name.clone(),
                 function,
-                log: log.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect(),
+                log: log
+                    .lines()
+                    .filter(|line| !line.is_empty() && !line.contains("`RUST_BACKTRACE=1`"))
+                    .map(str::to_owned)
+                    .collect(),
                 answer: Value::Null,
                 fault: finished.as_ref().err().map(PluginFault::to_string),
                 backtrace,

@@ -84,7 +84,8 @@ impl Sandbox {
             .wasm_backtrace_max_frames(transcript.as_ref().and(NonZeroUsize::new(MAX_FRAMES)));
         if let Some(folder) = cache_dir {
             let mut cache = CacheConfig::new();
-            cache.with_directory(folder);
+            // By default it packs a much-used entry again, which takes some 170 MiB.
+            cache.with_directory(folder).with_optimized_compression_usage_counter_threshold(u64::MAX);
             config.cache(Some(Cache::new(cache)?));
         }
         let engine = Engine::new(&config)?;
@@ -143,7 +144,6 @@ impl Compiled {
     /// Fails with a sentence that follows the plugin's name.
     pub(super) fn link(&self, mut linker: Linker<Guard>, world: World) -> Result<InstancePre<Guard>, String> {
         match self.world() {
-            None => return Err(misfit(world, "it exports none of its interfaces")),
             Some((_, version)) if !version.starts_with(COMPATIBLE) => {
                 return Err(format!(
                     "was built for version {version} of the contract, and this proxy has {VERSION}; rebuild it against that"
@@ -157,7 +157,7 @@ impl Compiled {
             Some((World::Protocol, _)) if world == World::Validator => {
                 return Err("is for the `protocol` world, not `validator`; name it as a route's `protocol`".to_owned());
             }
-            Some(_) => {}
+            _ => {}
         }
         let is_offered = |import: &String| match import.strip_prefix(PACKAGE).and_then(|rest| rest.split_once('@')) {
             Some((interface, _)) => interface == "types" || (interface == "host" && world == World::Validator),
@@ -166,6 +166,7 @@ impl Compiled {
         if let Some(import) = self.imports().into_iter().find(|import| !is_offered(import)) {
             return Err(format!("imports `{import}`, which the host does not offer to a {} plugin", world.name()));
         }
+        self.world().ok_or_else(|| misfit(world, "it exports none of its interfaces"))?;
         let linked = wasi::define(&mut linker, &self.component)
             .and_then(|()| linker.define_unknown_imports_as_traps(&self.component))
             .and_then(|()| linker.instantiate_pre(&self.component));

@@ -59,7 +59,11 @@ impl Transcript {
 pub(super) fn backtrace(error: &wasmtime::Error) -> Vec<String> {
     let frames = error.downcast_ref::<WasmBacktrace>().into_iter().flat_map(WasmBacktrace::frames);
     let named = |name| format!("{:#}", rustc_demangle::demangle(name));
-    frames.map(|frame| frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), named)).collect()
+    let mut frames: Vec<_> = frames
+        .map(|frame| frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), named))
+        .collect();
+    // How a Rust panic becomes a trap is of no interest.
+    frames.split_off(frames.iter().rposition(|frame| frame.starts_with("core::panicking::")).map_or(0, |last| last + 1))
 }
 
 pub(super) fn of_verdict(verdict: &Verdict) -> Value {

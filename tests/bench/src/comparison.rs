@@ -17,12 +17,15 @@ use crate::upstream::Upstream;
 use crate::workload::Workload;
 use crate::{machine, nginx};
 
+/// Twice what a plugin may run at once.
+const SPINNING_CONNECTIONS: u16 = 16;
 const WARM_UP: Duration = Duration::from_secs(1);
 
 /// One workload's proxies, running and warm.
 struct Rig {
     workload: &'static Workload,
     load: Load,
+    spinner: Option<Load>,
     fdatasync_us: Option<f64>,
     contenders: Vec<Contender>,
     // Last, so that they outlive the proxies.
@@ -70,6 +73,11 @@ impl Rig {
         }
         let connections = options.connections.unwrap_or(workload.connections);
         let load = Load::new(Script::new(workload, &setup)?, connections, &setup.ca_file)?;
+        let mut spinner = None;
+        if workload.beside_spinner {
+            setup.add_spinner(upstream.address)?;
+            spinner = Some(Load::new(Script::new(workload, &setup)?.spinning(), SPINNING_CONNECTIONS, &setup.ca_file)?);
+        }
         let fdatasync_us = if workload.durable { Some(machine::fdatasync_us(scratch)?) } else { None };
 
         let mut proxies = Vec::new();
@@ -89,15 +97,15 @@ impl Rig {
                 // A timed warm-up might not reach every agent, and a first heartbeat may cost more than the rest.
                 proxy.send_each_once(&load).await.context("a first heartbeat failed")?;
             }
-            proxy.round(&load, WARM_UP).await?;
+            proxy.round(&load, spinner.as_ref(), WARM_UP).await?;
             contenders.push(Contender { proxy, idle_mib, rounds: Vec::new() });
         }
-        Ok(Self { workload, load, fdatasync_us, contenders, _upstream: upstream, _scratch: temporary })
+        Ok(Self { workload, load, spinner, fdatasync_us, contenders, _upstream: upstream, _scratch: temporary })
     }
 
     async fn round(&mut self, number: u16, length: Duration) -> Result<()> {
         for Contender { proxy, rounds, .. } in &mut self.contenders {
-            let round = proxy.round(&self.load, length).await?;
+            let round = proxy.round(&self.load, self.spinner.as_ref(), length).await?;
             eprintln!(
                 "{}: round {number}, {}: {:.1} µs of CPU a request, {:.0} requests/s",
                 self.workload.name, proxy.kind, round.cpu_us_per_request, round.requests_per_second

@@ -18,6 +18,7 @@ use crate::proxy::{Kind, Proxy};
 use crate::workload::{Pdus, Traffic};
 
 pub const ROUTE_PATH: &str = "/agent";
+pub const SPINNING_PATH: &str = "/faulty/loop";
 pub const AGENT_ID: &str = "bench-agent";
 const PROFILE: &str = include_str!("profile.toml");
 const RAISED_LIMITS: &str = "\n[limits]\nrate_per_second = 1000000\n";
@@ -120,6 +121,15 @@ impl Setup {
     pub fn add_policy(&self, name: &str, policy: &str) -> Result<()> {
         let path = self.folder.join(format!("policies/{name}.cedar"));
         fs::write(&path, policy).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// A route whose plugin loops for any request to [`SPINNING_PATH`], under the default limits.
+    pub fn add_spinner(&self, upstream: SocketAddr) -> Result<()> {
+        fs::write(self.folder.join("faulty.wasm"), include_bytes!("../../e2e/faulty.wasm"))?;
+        let tables = format!(
+            "[plugins.faulty]\nfile = \"faulty.wasm\"\n\n[routes.faulty]\nprotocol = \"faulty\"\npath = \"/faulty\"\nagent = \"{AGENT_ID}\"\nupstream = {{ url = \"http://{upstream}/\", unsigned = true }}\n"
+        );
+        Ok(OpenOptions::new().append(true).open(self.folder.join("hornwork.toml"))?.write_all(tables.as_bytes())?)
     }
 
     pub async fn serve(&self, scratch: &Path, core: usize) -> Result<Proxy> {

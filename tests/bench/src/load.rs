@@ -134,9 +134,9 @@ impl Connection {
             let sent = Instant::now();
             let (status, reply) = self.post(body).await?;
             latencies.push(sent.elapsed());
-            ensure!(status == StatusCode::OK, "status {status}: {}", excerpt(&reply));
+
             self.script
-                .check(turn, id, &reply, &self.replier)
+                .check(turn, id, (status, &reply), &self.replier)
                 .with_context(|| format!("bad reply: {}", excerpt(&reply)))?;
         }
         Ok(latencies)

@@ -33,9 +33,14 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    pub async fn round(&self, load: &Load, length: Duration) -> Result<Round> {
-        self.measure(load, length)
-            .await
+    /// Hornwork is sent `beside` too, which is not measured.
+    pub async fn round(&self, load: &Load, beside: Option<&Load>, length: Duration) -> Result<Round> {
+        let disturb = async {
+            let Some(beside) = beside.filter(|_| self.kind == Kind::Hornwork) else { return Ok(()) };
+            beside.connect(self.address, &self.replier()).await?.run(length).await.map(drop)
+        };
+        tokio::try_join!(self.measure(load, length), disturb)
+            .map(|(round, ())| round)
             .with_context(|| format!("a round through {} failed{}", self.kind, self.process.log()))
     }
 

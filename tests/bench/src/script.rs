@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Uri};
+use http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use jiff::Timestamp;
 
 use crate::bearer::{Calls, ID, NOW};
@@ -17,6 +17,8 @@ pub struct Script {
     pub path: Uri,
     pub headers: HeaderMap,
     lines: Lines,
+    /// Each request must be refused for what its plugin did.
+    spins: bool,
 }
 
 enum Lines {
@@ -73,6 +75,10 @@ impl Script {
         }
     }
 
+    pub fn spinning(self) -> Self {
+        Self { path: Uri::from_static(crate::hornwork::SPINNING_PATH), spins: true, ..self }
+    }
+
     /// A DISCOVER from each agent.
     pub fn enrolment(agents: &[Sender]) -> Self {
         Self::of(Lines::Signed {
@@ -102,7 +108,13 @@ impl Script {
         })
     }
 
-    pub fn check(&self, turn: usize, id: &str, reply: &[u8], from: &Replier) -> Result<()> {
+    pub fn check(&self, turn: usize, id: &str, (status, reply): (StatusCode, &[u8]), from: &Replier) -> Result<()> {
+        if self.spins {
+            let reply = str::from_utf8(reply)?;
+            ensure!(reply.contains("time limit") || reply.contains("calls_at_once"), "the plugin did not spin");
+            return Ok(());
+        }
+        ensure!(status == StatusCode::OK, "status {status}");
         match &self.lines {
             Lines::Signed { templates, required_reply, .. } => {
                 let key = from.key.as_ref().or(templates.get(turn).map(|template| &template.key)).context("no key")?;
@@ -129,6 +141,7 @@ impl Script {
             path: Uri::from_static(crate::hornwork::ROUTE_PATH),
             headers: HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]),
             lines,
+            spins: false,
         }
     }
 }

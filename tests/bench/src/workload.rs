@@ -16,6 +16,8 @@ pub struct Workload {
     pub policy: Option<&'static str>,
     /// Whether each request waits for the disk.
     pub durable: bool,
+    /// Whether, meanwhile, another route's plugin spins to its time limit on every request.
+    pub beside_spinner: bool,
 }
 
 pub enum Traffic {
@@ -47,6 +49,8 @@ pub static WORKLOADS: &[Workload] = &[
     row("amp-message", Traffic::Bearer(bearer::AMP_MESSAGE)),
     Workload { durable: true, ..row("a2a-stream", Traffic::Bearer(bearer::A2A_STREAM)) },
     row("query", Traffic::Signed(QUERY)),
+    Workload { connections: 8, ..row("query-8", Traffic::Signed(QUERY)) },
+    Workload { connections: 8, beside_spinner: true, ..row("query-8-beside-spinner", Traffic::Signed(QUERY)) },
     // No two rulings are alike here, so Cedar runs for every request.
     Workload {
         policy: Some(
@@ -93,7 +97,7 @@ const PING: Pdus = Pdus {
 };
 
 const fn row(name: &'static str, traffic: Traffic) -> Workload {
-    Workload { name, connections: 32, variants: 4096, traffic, policy: None, durable: false }
+    Workload { name, connections: 32, variants: 4096, traffic, policy: None, durable: false, beside_spinner: false }
 }
 
 impl Workload {

@@ -277,6 +277,11 @@ impl Proxy<'_> {
         (response, record)
     }
 
+    pub fn resident_bytes(&self) -> usize {
+        let printed = Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
+        String::from_utf8(printed.stdout).unwrap().trim().parse::<usize>().unwrap() << 10
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

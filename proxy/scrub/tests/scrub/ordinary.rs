@@ -200,3 +200,17 @@ fn talk_about_secrets_stays() {
         "Password: 12+chars",
     ]);
 }
+
+/// One in some 30,000 begins like an IBAN, check digits and all.
+#[test]
+fn no_uuid_is_taken_for_anything() {
+    let mut state = 1u128;
+    for _ in 0..200_000 {
+        state = state.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(1);
+        let mut uuid = format!("{:032x}", state ^ state >> 64);
+        [20, 16, 12, 8].into_iter().for_each(|at| uuid.insert(at, '-'));
+        for id in [uuid.to_uppercase(), format!("req-{uuid}"), uuid] {
+            assert_eq!(crate::scrub(&id), id);
+        }
+    }
+}
