@@ -67,8 +67,8 @@ def ticket(opens: datetime, *approvers: str) -> Object:
 def test_a_ticket_counts_in_its_window(
     change_ticket: Project, seconds: int, approver: str, objection: str | None
 ) -> None:
-    opens = datetime.now(UTC).replace(microsecond=0) + timedelta(minutes=2)
-    request = change_ticket.mint(ticket(opens, "bo", approver))
+    opens = datetime(2030, 1, 1, 2, tzinfo=UTC)
+    request = change_ticket.mint(ticket(opens, "bo", approver), "--at", opens.isoformat())
     command = f"plugin run - --at {(opens + timedelta(seconds=seconds)).isoformat()}"
     report = change_ticket.report(command, request, exit_code=int(objection is not None))
     assert report["record"].get("cause") == (objection and "evidence_denies")

@@ -73,8 +73,8 @@ class Project:
     def report(self, command: str, stdin: str = "", exit_code: int = 0) -> Any:
         return json.loads(self.say(f"--json {command}", stdin, exit_code))
 
-    def mint(self, ticket: object) -> str:
-        return self.run("./mint.sh", json.dumps(ticket)).stdout
+    def mint(self, ticket: object, *flags: str) -> str:
+        return self.run("./mint.sh", json.dumps(ticket), *flags).stdout
 
     def edit(self, old: str, new: str) -> int:
         """Change the configuration, and return the number of the line."""
