@@ -256,3 +256,27 @@ fn swapping_a_plugin_500_times_under_load_fails_no_request_and_memory_levels_off
     // Keeping each build would take more than its file's size.
     assert!(late < early + 400 * FAULTY.len() / 2, "{early} bytes grew to {late}");
 }
+
+#[test]
+fn a_validator_of_a_compatible_contract_can_call_the_host_and_one_that_wants_more_is_refused() {
+    let setup = Setup::new();
+    let source = wasmprinter::print_bytes(include_bytes!("../../proxy/components/ed25519-jcs.wasm")).unwrap();
+    let key = setup.run(&["evidence", "key", "issuer.key", "--json"]).json();
+    setup.permit_all().write("own.wasm", wat::parse_str(source.replace("@0.1.0", "@0.1.7")).unwrap());
+    setup.configure(&format!(
+        "[plugins.own]\nfile = \"own.wasm\"\n[issuers.verifier]\nvalidator = \"own\"\npublic_key = {}",
+        key["public_key"]
+    ));
+    let exec = crate::harness::exec();
+    setup.write("request.json", exec.to_string());
+    let request = setup.run(&["evidence", "mint", "request.json", "--attach", "--key", "issuer.key", "--json"]).json();
+    let trial =
+        setup.write("attached.json", request.to_string()).run(&["plugin", "run", "attached.json", "--json"]).json();
+    assert_eq!(trial["record"]["notes"]["evidence_allows"], json!(["verifier"]));
+
+    let wanting = source.replace("\"canonicalize\"", "\"fetch\"");
+    setup
+        .write("own.wasm", wat::parse_str(wanting).unwrap())
+        .run(&["check"])
+        .expect_failure(&["plugin `own`", "fetch"]);
+}

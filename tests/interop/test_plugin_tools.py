@@ -80,10 +80,7 @@ def send(project: Project, ticket: object, status: int = 200) -> None:
 
 
 def files(folder: Path) -> dict[Path, bytes]:
-    """All but the cache of compiled plugins."""
-    cache = folder / "state" / "cache"
-    paths = (path for path in folder.rglob("*") if not path.is_relative_to(cache))
-    return {path: path.read_bytes() for path in paths if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_files_environment_and_sockets_give_nothing(

@@ -40,7 +40,7 @@ pub enum Command {
         #[arg(long)]
         attach: bool,
         #[command(flatten)]
-        claims: Claims,
+        claims: Box<Claims>,
     },
 }
 

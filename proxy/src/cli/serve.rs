@@ -1,8 +1,7 @@
 //! `serve` and `check`.
 
 use std::num::NonZeroU8;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
@@ -11,9 +10,9 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::Output;
-use crate::config::{ConfigFile, Sources};
+use crate::config::Sources;
 use crate::plugin::Sandbox;
-use crate::server::{CACHE_DIR, Server};
+use crate::server::Server;
 use crate::snapshot::Snapshot;
 
 const MAX_DEFAULT_WORKERS: usize = 32;
@@ -54,12 +53,5 @@ pub fn check(config: &Path, output: Output) -> Result<()> {
 
 /// Builds a snapshot without touching any state.
 pub fn load(config: &Path) -> Result<Snapshot> {
-    Ok(Snapshot::build(config, &Sandbox::new(own_cache(config).as_deref(), None)?, None, &mut Sources::default())?)
-}
-
-/// Where `serve` keeps compiled plugins, if that is this user's. Another user's code must not be run, nor their folder filled.
-pub fn own_cache(config: &Path) -> Option<PathBuf> {
-    let config = ConfigFile::read(config, &mut Sources::default()).ok()?;
-    let state_dir = config.resolve(&config.settings.state_dir);
-    (state_dir.metadata().ok()?.uid() == rustix::process::geteuid().as_raw()).then(|| state_dir.join(CACHE_DIR))
+    Ok(Snapshot::build(config, &Sandbox::for_command(None)?, None, &mut Sources::default())?)
 }

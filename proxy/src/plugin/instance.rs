@@ -25,6 +25,9 @@ const SLOW_SPELL: Duration = Duration::from_secs(5);
 #[cfg(target_os = "linux")]
 const NICENESS_AFTER_OVERRUN: i32 = 15;
 
+/// About what parsing takes.
+const NANOSECONDS_PER_BYTE: u64 = 10;
+
 pub struct Runner {
     name: Name,
     engine: Engine,
@@ -36,9 +39,9 @@ pub struct Runner {
 }
 
 /// The plugin asked WASI for this.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Refused(pub &'static str);
+pub struct Refused(pub String);
 
 impl Runner {
     pub fn new(name: &Name, compiled: &Compiled, limits: &config::Plugin) -> Self {
@@ -167,7 +170,9 @@ impl Runner {
     }
 
     fn store(&self, time: Duration) -> Store<Guard> {
-        let mut store = Store::new(&self.engine, Guard { limit: self.limits.memory, ..Guard::default() });
+        let allowance = Allowance { deadline: Instant::now() + time + TICK, memory: self.limits.memory };
+        let guard = Guard { allowance, memory: 0, exceeded: false, log: None, verifications: Verifications::default() };
+        let mut store = Store::new(&self.engine, guard);
         store.limiter(|guard| guard);
         store.set_hostcall_fuel(self.limits.output);
         // The first tick may come at once.
@@ -185,7 +190,6 @@ impl Runner {
             (_, Some(Refused(what))) => ungranted(what),
             // wasmtime keeps these errors' types private, and their text can quote the plugin's memory.
             _ => match error.root_cause().to_string() {
-                text if text.starts_with("unknown import") => ungranted(text.split('`').nth(1).unwrap_or_default()),
                 text if text.contains("fuel") => PluginFault::Output(self.limits.output),
                 text if text.contains("maximum concurrent") => PluginFault::Busy,
                 _ => PluginFault::Malformed("a value that the component model cannot read"),
@@ -198,9 +202,31 @@ fn lasts(spell: &Mutex<Option<Instant>>) -> bool {
     spell.lock().is_some_and(|until| Instant::now() <= until)
 }
 
-#[derive(Default)]
+/// The engine's own limits do not reach into the host's functions.
+pub(super) struct Allowance {
+    deadline: Instant,
+    memory: usize,
+}
+
+impl Allowance {
+    /// Before the host works through this many bytes.
+    pub fn spend(&self, bytes: usize) -> Result<()> {
+        let expected = Duration::from_nanos((bytes as u64).saturating_mul(NANOSECONDS_PER_BYTE));
+        if self.deadline.saturating_duration_since(Instant::now()) <= expected {
+            Err(Trap::Interrupt.into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The longest JSON text whose index, at its largest, fits into the plugin's memory.
+    pub fn longest_json(&self) -> usize {
+        self.memory / 8
+    }
+}
+
 pub struct Guard {
-    limit: usize,
+    pub(super) allowance: Allowance,
     memory: usize,
     exceeded: bool,
     /// Kept only for a transcript.
@@ -221,7 +247,7 @@ impl Guard {
 impl ResourceLimiter for Guard {
     fn memory_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
         self.memory = desired;
-        self.allow(desired <= self.limit)
+        self.allow(desired <= self.allowance.memory)
     }
 
     fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {

@@ -58,12 +58,18 @@ pub struct Compiled {
 }
 
 impl Sandbox {
-    pub fn new(cache_dir: Option<&Path>, transcript: Option<Arc<Transcript>>) -> anyhow::Result<Self> {
-        Self::start(cache_dir, transcript)
-            .map_err(|error| anyhow::anyhow!("cannot start the plugin sandbox: {error:#}"))
+    pub fn for_serving(cache_dir: &Path) -> anyhow::Result<Self> {
+        let mut place = CacheConfig::new();
+        place.with_directory(cache_dir);
+        cache(place).and_then(|cache| Self::start(Some(cache), None)).map_err(not_started)
     }
 
-    fn start(cache_dir: Option<&Path>, transcript: Option<Arc<Transcript>>) -> Result<Self> {
+    /// A cache holds native code, so a command uses the user's own, if they have one, and none that a configuration names.
+    pub fn for_command(transcript: Option<Arc<Transcript>>) -> anyhow::Result<Self> {
+        Self::start(cache(CacheConfig::new()).ok(), transcript).map_err(not_started)
+    }
+
+    fn start(cache: Option<Cache>, transcript: Option<Arc<Transcript>>) -> Result<Self> {
         let mut pool = PoolingAllocationConfig::new();
         pool.total_component_instances(SLOTS)
             .total_core_instances(SLOTS * 64)
@@ -82,12 +88,7 @@ impl Sandbox {
             .allocation_strategy(pool)
             .epoch_interruption(true)
             .wasm_backtrace_max_frames(transcript.as_ref().and(NonZeroUsize::new(MAX_FRAMES)));
-        if let Some(folder) = cache_dir {
-            let mut cache = CacheConfig::new();
-            // By default it packs a much-used entry again, which takes some 170 MiB.
-            cache.with_directory(folder).with_optimized_compression_usage_counter_threshold(u64::MAX);
-            config.cache(Some(Cache::new(cache)?));
-        }
+        config.cache(cache);
         let engine = Engine::new(&config)?;
         let ticked = engine.weak();
         std::thread::Builder::new().name("plugin-clock".into()).spawn(move || {
@@ -167,13 +168,21 @@ impl Compiled {
             return Err(format!("imports `{import}`, which the host does not offer to a {} plugin", world.name()));
         }
         self.world().ok_or_else(|| misfit(world, "it exports none of its interfaces"))?;
-        let linked = wasi::define(&mut linker, &self.component)
-            .and_then(|()| linker.define_unknown_imports_as_traps(&self.component))
-            .and_then(|()| linker.instantiate_pre(&self.component));
+        let linked = wasi::define(&mut linker, &self.component).and_then(|()| linker.instantiate_pre(&self.component));
         linked.map_err(|error| misfit(world, error))
     }
 }
 
 pub(super) fn misfit(world: World, why: impl std::fmt::Display) -> String {
     format!("does not fit the `{}` world of hornwork:plugin@{VERSION}: {why:#}", world.name())
+}
+
+fn cache(mut config: CacheConfig) -> Result<Cache> {
+    // By default it packs a much-used entry again, which takes some 170 MiB.
+    config.with_optimized_compression_usage_counter_threshold(u64::MAX);
+    Cache::new(config)
+}
+
+fn not_started(error: wasmtime::Error) -> anyhow::Error {
+    anyhow::anyhow!("cannot start the plugin sandbox: {error:#}")
 }

@@ -19,7 +19,7 @@ use crate::config;
 use crate::domain::{Name, PluginFault, Refusal, clock};
 
 pub(super) mod bindings {
-    wasmtime::component::bindgen!({ world: "validator", additional_derives: [PartialEq] });
+    wasmtime::component::bindgen!({ world: "validator", imports: { default: trappable }, additional_derives: [PartialEq] });
 }
 
 /// A signature check is the one host call that costs much, so a call gets only so many.
@@ -87,7 +87,7 @@ impl Validator {
     ) -> Result<Self, String> {
         let mut linker = Linker::new(compiled.engine());
         let misfit = |error: wasmtime::Error| misfit(World::Validator, error);
-        host::add_to_linker::<Guard, HasSelf<_>>(&mut linker, |guard| &mut guard.verifications).map_err(misfit)?;
+        host::add_to_linker::<Guard, HasSelf<_>>(&mut linker, |guard| guard).map_err(misfit)?;
         let instance = compiled.link(linker, World::Validator)?;
         let indices = bindings::ValidatorIndices::new(&instance).map_err(misfit)?;
         let runner = Arc::new(Runner::new(&name, &compiled, limits));
@@ -178,30 +178,55 @@ impl From<bindings::hornwork::plugin::types::Kind> for Kind {
     }
 }
 
-impl host::Host for Verifications {
-    fn digest(&mut self, data: Vec<u8>) -> Vec<u8> {
-        Sha256::digest(data).to_vec()
+impl host::Host for Guard {
+    fn digest(&mut self, data: Vec<u8>) -> wasmtime::Result<Vec<u8>> {
+        self.allowance.spend(data.len())?;
+        Ok(Sha256::digest(data).to_vec())
     }
 
-    fn canonicalize(&mut self, text: String, without: Option<String>) -> Result<String, String> {
-        let document = Document::parse(text).map_err(|error| error.to_string())?;
-        let canonical = match without.filter(|member| document.root().get(member).is_some()) {
-            Some(member) => Canonical::without(document.root(), &member),
-            None => document.root().canonical(),
-        };
-        canonical.map_err(|error| error.to_string())
+    fn canonicalize(&mut self, text: String, without: Option<String>) -> wasmtime::Result<Result<String, String>> {
+        Ok(self.read(text.into())?.and_then(|document| {
+            let canonical = match without.filter(|member| document.root().get(member).is_some()) {
+                Some(member) => Canonical::without(document.root(), &member),
+                None => document.root().canonical(),
+            };
+            canonical.map_err(|error| error.to_string())
+        }))
     }
 
-    fn parse(&mut self, bytes: Vec<u8>) -> Result<Json, String> {
-        Document::parse(bytes).map(|document| copy(&document)).map_err(|error| error.to_string())
+    fn parse(&mut self, bytes: Vec<u8>) -> wasmtime::Result<Result<Json, String>> {
+        Ok(self.read(bytes)?.map(|document| copy(&document)))
     }
 
-    fn verify(&mut self, issuer: Option<String>, algorithm: Algorithm, message: Vec<u8>, signature: Vec<u8>) -> bool {
+    fn verify(
+        &mut self,
+        issuer: Option<String>,
+        algorithm: Algorithm,
+        message: Vec<u8>,
+        signature: Vec<u8>,
+    ) -> wasmtime::Result<bool> {
+        self.allowance.spend(message.len())?;
+        Ok(self.verifications.verify(issuer, algorithm, &message, &signature))
+    }
+}
+
+impl Guard {
+    fn read(&self, json: Vec<u8>) -> wasmtime::Result<Result<Document, String>> {
+        if json.len() > self.allowance.longest_json() {
+            return Ok(Err("the JSON is larger than an eighth of the plugin's `memory`".to_owned()));
+        }
+        self.allowance.spend(json.len())?;
+        Ok(Document::parse(json).map_err(|error| error.to_string()))
+    }
+}
+
+impl Verifications {
+    fn verify(&mut self, issuer: Option<String>, algorithm: Algorithm, message: &[u8], signature: &[u8]) -> bool {
         self.asked = true;
         let named = self.anchors.iter().filter(|anchor| issuer.as_ref().is_none_or(|id| *id == anchor.id));
         let mut affordable = named.take(MAX_VERIFICATIONS.saturating_sub(self.tried)).inspect(|_| self.tried += 1);
         let signer = affordable
-            .find(|anchor| anchor.algorithm == algorithm && anchor.key.verify_sig(&message, &signature).is_ok());
+            .find(|anchor| anchor.algorithm == algorithm && anchor.key.verify_sig(message, signature).is_ok());
         self.matched.extend(signer.map(|anchor| anchor.name.clone()).filter(|name| !self.matched.contains(name)));
         signer.is_some()
     }

@@ -2,10 +2,10 @@
 //! network. It gives the time and random bytes, and takes log lines. Whatever else is called traps, a wait included.
 
 use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{Component, Linker, Resource, Val};
+use wasmtime::component::{Component, Linker, Resource, ResourceType, Val};
 use wasmtime::{Result, StoreContextMut, bail};
 
-use super::instance::Guard;
+use super::instance::{Guard, Refused};
 use crate::domain::clock;
 
 /// For one call of the plugin; the rest is dropped.
@@ -23,20 +23,27 @@ pub fn define(linker: &mut Linker<Guard>, component: &Component) -> Result<()> {
             continue;
         };
         let interface = interface.split('@').next().unwrap_or_default();
-        for (function, _) in
-            instance.exports(engine).filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)))
-        {
-            let Some(answer) = answer_to(interface, function) else { continue };
-            linker.instance(import)?.func_new(function, move |mut store, _, arguments, results| {
-                // These functions only borrow resources, and must give them back.
-                for argument in arguments {
-                    if let Val::Resource(lent) = argument {
-                        lent.resource_drop(&mut store)?;
-                    }
+        let mut defined = linker.instance(import)?;
+        for (name, item) in instance.exports(engine) {
+            match item.ty {
+                ComponentItem::Resource(_) => defined.resource(name, ResourceType::host::<()>(), |_, _| Ok(()))?,
+                ComponentItem::ComponentFunc(_) => {
+                    let (answer, refused) = (answer_to(interface, name), Refused(format!("{import}#{name}")));
+                    defined.func_new(name, move |mut store, _, arguments, results| {
+                        let answer = answer.ok_or_else(|| refused.clone())?;
+                        store.data().allowance.spend(0)?;
+                        // These functions only borrow resources, and must give them back.
+                        for argument in arguments {
+                            if let Val::Resource(lent) = argument {
+                                lent.resource_drop(&mut store)?;
+                            }
+                        }
+                        results.iter_mut().zip(answer(store, arguments)?).for_each(|(result, value)| *result = value);
+                        Ok(())
+                    })?;
                 }
-                results.iter_mut().zip(answer(store, arguments)?).for_each(|(result, value)| *result = value);
-                Ok(())
-            })?;
+                _ => {}
+            }
         }
     }
     Ok(())
@@ -101,7 +108,7 @@ fn random_u64() -> Result<Val> {
 
 fn random_bytes(_: StoreContextMut<Guard>, arguments: &[Val]) -> Result<Option<Val>> {
     let [Val::U64(length @ ..=MAX_RANDOM_BYTES)] = arguments else {
-        bail!(super::instance::Refused("more than 64 KiB of random bytes"))
+        bail!(Refused("more than 64 KiB of random bytes".to_owned()))
     };
     let mut bytes = vec![0; *length as usize];
     aws_lc_rs::rand::fill(&mut bytes)?;

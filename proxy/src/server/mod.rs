@@ -5,7 +5,7 @@ mod presence;
 use std::fs::{DirBuilder, File};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,8 +25,6 @@ use crate::plugin::Sandbox;
 use crate::reload::{Reloader, Trigger};
 use crate::snapshot::Snapshot;
 
-/// In the state folder: compiled plugins.
-pub const CACHE_DIR: &str = "cache";
 const BACKLOG: u32 = 4096;
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
@@ -61,9 +59,11 @@ impl Server {
             tracing::warn!("cannot raise the limit on open files: {error}");
         }
         let config = ConfigFile::read(path, &mut Sources::default())?;
-        let state_dir = make_state_dir(&config)?;
+        let state_dir = config.resolve(&config.settings.state_dir);
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&state_dir);
+        created.with_context(|| format!("cannot create the state folder {}", state_dir.display()))?;
         let lock = Presence::lock(&state_dir)?;
-        let sandbox = Sandbox::new(Some(&state_dir.join(CACHE_DIR)), None)?;
+        let sandbox = Sandbox::for_serving(&state_dir.join("cache"))?;
         let mut sources = Sources::default();
         let snapshot = Snapshot::build(path, &sandbox, None, &mut sources)?;
 
@@ -130,13 +130,6 @@ impl Server {
             () = self.run() => tracing::warn!("stopping before the state was saved"),
         }
     }
-}
-
-pub fn make_state_dir(config: &ConfigFile) -> Result<PathBuf> {
-    let state_dir = config.resolve(&config.settings.state_dir);
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(&state_dir);
-    created.with_context(|| format!("cannot create the state folder {}", state_dir.display()))?;
-    Ok(state_dir)
 }
 
 /// How this machine reaches a listener.

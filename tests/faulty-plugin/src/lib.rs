@@ -1,4 +1,4 @@
-//! A plugin for a made-up protocol that misbehaves as the message's `fault` member asks.
+//! A plugin for a made-up protocol that misbehaves as the message's `fault` member, or its path, asks.
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -50,7 +50,7 @@ impl Protocol for Faulty {
     }
 
     fn describe(_: &Context, request: &Request) -> Result<Plan, Halt> {
-        let fault = member(request.body, "fault");
+        let fault = request.target.strip_prefix('/').unwrap_or_else(|| member(request.body, "fault"));
         misbehave(fault);
         let mut plan =
             Plan { question: call(""), memo: Some(member(request.body, "reply_fault").into()), ..Plan::new("") };

@@ -9,7 +9,6 @@ use sha2::{Digest, Sha256};
 
 use super::read_component;
 use crate::cli::Output;
-use crate::cli::serve::own_cache;
 use crate::config;
 use crate::domain::Name;
 use crate::plugin::{BUILT_IN, Plugin, Sandbox, Validator, World, signature};
@@ -17,12 +16,12 @@ use crate::plugin::{BUILT_IN, Plugin, Sandbox, Validator, World, signature};
 /// No configuration says how much this plugin may have.
 const MEMORY: usize = 1 << 30;
 
-pub fn run(config: &Path, file: &Path, output: Output) -> Result<()> {
+pub fn run(file: &Path, output: Output) -> Result<()> {
     let built_in = BUILT_IN.iter().find(|(name, _)| file == Path::new(name) && !file.is_file());
     let bytes = built_in.map_or_else(|| read_component(file), |(_, bytes)| Ok(bytes.to_vec()))?;
     let failed = |why: String| anyhow!("{} {why}", file.display());
     let (component, signature) = signature::split(&bytes);
-    let compiled = Sandbox::new(own_cache(config).as_deref(), None)?.compile(component, [].into_iter());
+    let compiled = Sandbox::for_command(None)?.compile(component, [].into_iter());
     let compiled = compiled.map_err(|error| failed(format!("is not a usable component: {}", error.root_cause())))?;
     let (world, contract) =
         compiled.world().with_context(|| format!("{} exports neither world of hornwork:plugin", file.display()))?;

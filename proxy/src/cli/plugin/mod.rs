@@ -29,7 +29,10 @@ const COMPONENT_START: &[u8] = b"\0asm\x0d\0\x01\0";
 pub enum Command {
     /// Write a project with a working plugin, a test, keys, and a configuration that uses it
     New(new::New),
-    /// Judge one message as the proxy would, and show what each plugin did. Nothing is forwarded or kept
+    /// Judge one message as the proxy would, and show what each plugin did
+    ///
+    /// It is not forwarded, and nothing is kept. What a plugin needs first, such as the agent's card or tools, is
+    /// really fetched.
     Run(run::Fixture),
     /// Measure each plugin call for one message, beside the plugin's limits
     Bench {
@@ -66,7 +69,7 @@ pub async fn run(config: &Path, command: Command, output: Output) -> Result<Exit
         Command::Bench { fixture, calls } => {
             return run::measure(config, &fixture, NonZeroU32::try_from(calls)?, output).await;
         }
-        Command::Inspect { file } => inspect::run(config, &file, output)?,
+        Command::Inspect { file } => inspect::run(&file, output)?,
         Command::Sign { file, key, new_key, out } => {
             let component = read_component(&file)?;
             new_key.then(|| make_key(&key)).transpose()?;

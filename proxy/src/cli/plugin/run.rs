@@ -14,12 +14,10 @@ use serde_json::{Value, json};
 
 use crate::cli::Output;
 use crate::cli::evidence::read_input;
-use crate::cli::serve::own_cache;
 use crate::config::{ConfigFile, Sources};
 use crate::domain::{Name, clock};
 use crate::pipeline::{Rehearsal, rehearse};
 use crate::plugin::{Call, Sandbox, Transcript};
-use crate::server::make_state_dir;
 use crate::snapshot::{Snapshot, read_document};
 
 #[derive(clap::Args)]
@@ -90,10 +88,8 @@ async fn judge(
     let file = ConfigFile::read(config, &mut Sources::default())?;
     let request = fixture.request(&file)?;
     fixture.at.into_iter().for_each(clock::stop_at);
-    // For its cache: compiling an interpreter takes many seconds.
-    make_state_dir(&file)?;
     let transcript = Arc::new(Transcript::new(repeats));
-    let sandbox = Sandbox::new(own_cache(config).as_deref(), Some(transcript.clone()))?;
+    let sandbox = Sandbox::for_command(Some(transcript.clone()))?;
     let snapshot = Snapshot::build(config, &sandbox, None, &mut Sources::default());
     let telling = transcript.take().into_iter().filter(|call| call.fault.is_some() || !call.log.is_empty());
     telling.flat_map(|call| describe(&call)).for_each(|line| output.aside(&line));

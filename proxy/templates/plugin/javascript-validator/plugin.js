@@ -33,6 +33,7 @@ export function validate(host, { prefix }, evidence) {
     issuedAt: freshness.get("issued_at").time(),
     expiresAt: freshness.get("expires_at").time(),
     bindings: bound.map(([name, value]) => [name, value.text()]),
+    challenge: new Map(freshness.members()).get("challenge_ref")?.text(),
     findings: { ticket },
   };
 }

@@ -25,6 +25,7 @@ def validate(host: Host, settings: Settings, evidence: Value) -> Attestation:
     is_good = evidence["policy_outcome"].text() == "allow" and ticket.startswith(settings.prefix)
     # The proxy holds these to the request and the clock, and accepts each nonce once.
     freshness = evidence["freshness"]
+    challenge = freshness.members().get("challenge_ref")
     bindings = {name: value.text() for name, value in evidence["correlation"].members().items()}
     return Attestation(
         outcome="allow" if is_good else "deny",
@@ -32,5 +33,6 @@ def validate(host: Host, settings: Settings, evidence: Value) -> Attestation:
         issued_at=freshness["issued_at"].time(),
         expires_at=freshness["expires_at"].time(),
         bindings=bindings | {"phase": evidence["phase"].text()},
+        challenge=challenge.text() if challenge is not None else None,
         findings={"ticket": ticket},
     )

@@ -29,6 +29,7 @@ struct Freshness {
     issued_at: Time,
     expires_at: Time,
     nonce: String,
+    challenge_ref: Option<String>,
 }
 
 pub struct Ticket;
@@ -48,8 +49,8 @@ impl Validator for Ticket {
         let is_good = claims.policy_outcome == "allow" && claims.ticket.starts_with(&settings.prefix);
         let outcome = if is_good { Outcome::Allow } else { Outcome::Deny };
         // The proxy holds these to the request and the clock, and accepts each nonce once.
-        let Freshness { issued_at, expires_at, nonce } = claims.freshness;
-        Ok(Attestation::new(outcome, &nonce, issued_at.0..expires_at.0)
+        let Freshness { issued_at, expires_at, nonce, challenge_ref } = claims.freshness;
+        Ok(Attestation { challenge: challenge_ref, ..Attestation::new(outcome, &nonce, issued_at.0..expires_at.0) }
             .bound_to(claims.correlation)
             .bound_to([("phase", claims.phase)])
             .finding("ticket", FactValue::Text(claims.ticket)))
