@@ -23,7 +23,7 @@ const SLOW_SPELL: Duration = Duration::from_secs(5);
 
 /// After a call that ran out of time, a plugin's calls yield the processor to all else for as long.
 #[cfg(target_os = "linux")]
-const NICENESS_AFTER_OVERRUN: i32 = 15;
+const NICENESS_AFTER_OVERRUN: i32 = 19;
 
 /// About what parsing takes.
 const NANOSECONDS_PER_BYTE: u64 = 10;
