@@ -56,7 +56,7 @@ fn malformed_evidence_never_reaches_a_key() {
         (r#"{"issuer":"a","signature":"AA=="}"#, "base64url"),
         (r#"{"issuer":"a","signature":"+/AA"}"#, "base64url"),
         (r#"{"issuer":"a","signature":"AB"}"#, "base64url"),
-        (r#"["signature"]"#, "base64url"),
+        (r#"["signature"]"#, "`issuer`"),
         (r#"{"issuer":"a","signature":"AA","Signature":"AA"}"#, "spelling of `signature`"),
         (r#"{"signature":"AA"}"#, "`issuer`"),
     ] {
